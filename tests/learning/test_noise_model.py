@@ -64,11 +64,13 @@ def test_the_vertices_of_exact_scores_are_the_rows_of_the_matrix(gaussians):
 def test_the_gradient_is_that_of_the_objective(monkeypatch, with_rates):
     rng, optimize = np.random.default_rng(0), objective.minimize
 
-    def checked(evaluate, origin, **options):
-        point = rng.normal(size=len(origin)) / 2
-        numeric = approx_fprime(point, lambda step: evaluate(step)[0], 2e-3)
-        assert_allclose(evaluate(point)[1], numeric, atol=0.02, rtol=0.01)
-        return optimize(evaluate, origin, **options)
+    def checked(evaluate, origin, *options):
+        point = origin + rng.normal(size=len(origin)) / 20
+        numeric = approx_fprime(
+            point, lambda x: (evaluate(x).value - evaluate(2 * point - x).value) / 2, 2e-3
+        )
+        assert_allclose(evaluate(point).gradient, numeric, atol=0.02, rtol=0.01)
+        return optimize(evaluate, origin, *options)
 
     monkeypatch.setattr(objective, "minimize", checked)
     evidence = Evidence(Shortlist.of_all(3), read_labels(np.arange(40) % 3), rng.uniform(0, 2, 40))

@@ -98,7 +98,7 @@ def test_rows_of_no_weight_are_left_out_even_from_a_start_that_saw_them():
     X, y = problem(3000, 300)
     kept = np.arange(len(y)) < 1000  # so that a whole block has no weight
     solver = SoftmaxSolver(X)
-    start = solver.solve(label_loss(y, 3), 1e-3)
+    (start,), _ = solver.solve_each(label_loss(y, 3), np.ones((1, 3000)), 1e-3, None, 1e-8)
     warm = solver.solve(cross_entropy(np.eye(3)[y], kept * 1.0), 1e-3, start)
     alone = SoftmaxSolver(X[kept]).solve(label_loss(y[kept], 3), 1e-3)
     assert_allclose(warm.predict_proba(X), alone.predict_proba(X), atol=1e-3)
@@ -150,7 +150,50 @@ def test_the_optimiser_crosses_rosenbrocks_valley():
         gradient = np.array([-400 * x[0] * gap - 2 * (1 - x[0]), 200 * gap])
         return lbfgs.Point(x, 100 * gap**2 + (1 - x[0]) ** 2, gradient, np.copy)
 
-    assert_allclose(lbfgs.minimize(evaluate, np.array([-1.2, 1]), 1e-12, 100)[0], 1, atol=1e-5)
+    best, _ = lbfgs.minimize(evaluate, np.array([-1.2, 1]), lambda _: 1e-15, 100)
+    assert_allclose(best, 1, atol=1e-5)
+
+
+def test_each_direction_is_that_of_the_dense_update_over_the_last_moves():
+    rng, size = np.random.default_rng(0), 30
+    root, scales = rng.normal(size=(size, size)), rng.uniform(1, 5, size)
+    moves = rng.normal(size=(lbfgs.MEMORY + 4, size))
+    changes, history = moves @ root @ root.T, lbfgs._History(np.zeros(size))
+    for move, change in zip(moves, changes, strict=True):
+        history.add(move, change)
+    inverse = np.diag(scales) * (move @ change) / (change @ (scales * change))
+    for move, change in zip(moves[4:], changes[4:], strict=True):
+        away = np.eye(size) - np.outer(move, change) / (move @ change)
+        inverse = away @ inverse @ away.T + np.outer(move, move) / (move @ change)
+    point = lbfgs.Point(np.zeros(size), 0, rng.normal(size=size), lambda vector: scales * vector)
+    assert_allclose(history.direction(point), -inverse @ point.gradient)
+
+
+@pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
+def test_models_that_are_fitted_together_equal_those_fitted_apart(kind):
+    X, y = problem()
+    weights = np.random.default_rng(0).integers(3, size=(4, len(y))) * [[1], [1], [0.1], [5]]
+    solver = SoftmaxSolver(kind(X))
+    thetas, _ = solver.solve_each(label_loss(y, 3), weights, 0.5, None, 1e-9)
+    for theta, own in zip(thetas, weights, strict=True):
+        expected = LogisticRegression(C=0.5, tol=1e-8, max_iter=999).fit(X, y, own).predict_proba(X)
+        assert_allclose(solver.predict_proba(theta, np.arange(len(y))), expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("shift", [0, 2000])
+def test_empty_sparse_columns_get_no_coefficient_and_far_ones_lose_no_precision(shift):
+    X, y = problem()
+    wide = sparse.lil_array((len(y), 5000))
+    wide[:, 7::900] = X + shift
+    model = SoftmaxSolver(wide).solve(label_loss(y, 3))
+    assert np.count_nonzero(model.coef) == 18
+    plain = SoftmaxSolver(X).solve(label_loss(y, 3))
+    assert_allclose(model.predict_proba(wide), plain.predict_proba(X), atol=1e-3)
+
+
+def test_sparse_features_with_no_entry_give_the_class_shares():
+    X, y = sparse.csr_array((8, 3)), np.array([0, 0, 0, 0, 1, 1, 2, 2])
+    assert_allclose(SoftmaxSolver(X).solve(label_loss(y, 3)).predict_proba(X)[0], [0.5, 0.25, 0.25])
 
 
 def test_running_out_of_steps_warns(monkeypatch):
@@ -188,6 +231,8 @@ def test_the_penalty_may_be_given_as_alpha():
 
 
 def test_the_solver_stands_in_on_large_input_only():
-    assert solver_stands_in(LogisticRegression(C=3, solver="saga"), np.empty((5000, 100)))
-    assert not solver_stands_in(LogisticRegression(), np.empty((500, 100)))
-    assert not solver_stands_in(LogisticRegression(), sparse.eye_array(5000))
+    assert solver_stands_in(LogisticRegression(C=3, solver="saga"), np.empty((5000, 100)), 2)
+    assert solver_stands_in(LogisticRegression(), np.empty((5000, 1)), 10)
+    assert solver_stands_in(LogisticRegression(), sparse.eye_array(100, 25_000), 2)
+    assert not solver_stands_in(LogisticRegression(), np.empty((500, 100)), 10)
+    assert not solver_stands_in(LogisticRegression(), sparse.eye_array(5000), 2)

@@ -11,3 +11,10 @@ def row_blocks(n_rows: int, n_columns: int, cells: int = BLOCK_CELLS) -> Iterato
     step = max(MIN_BLOCK_ROWS, cells // max(n_columns, 1))
     for start in range(0, n_rows, step):
         yield slice(start, min(start + step, n_rows))
+
+
+def even_blocks(n_rows: int, n_columns: int, cells: int = BLOCK_CELLS) -> list[slice]:
+    """Return slices of equal length, for threads to share."""
+    n_blocks = max(n_rows * n_columns // cells, 1)
+    step = -(-n_rows // (n_blocks + n_blocks % 2 * (n_blocks > 1)))
+    return [slice(start, start + step) for start in range(0, n_rows, step)]

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_THREADS = 8  # more would only wait on memory
+_taken_from_blas = ContextVar("taken_from_blas", default=0)
 
 
 def map_threads(
@@ -46,13 +48,24 @@ def allowed_threads() -> int:
     """Return how many threads to start: none more from within one of ours."""
     if threading.current_thread().name.startswith(__name__):
         return 1
+    if taken := _taken_from_blas.get():
+        return taken
     counts = [library["num_threads"] for library in _blas().info()]
     return int(min(max(counts, default=1), MAX_THREADS))
 
 
-def one_blas_thread() -> Any:
-    """Return a context for many small products, on which BLAS's threads only get in the way."""
-    return _blas().limit(limits=1)
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS's threads out of the way of many small products, and their cores for our own."""
+    if _taken_from_blas.get():
+        yield
+        return
+    token = _taken_from_blas.set(allowed_threads())
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _taken_from_blas.reset(token)
 
 
 @cache

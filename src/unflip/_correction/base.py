@@ -29,10 +29,10 @@ from unflip._learning.learners import (
     MAX_SEED,
     class_probabilities,
     decision_scores,
-    final_step,
     predict_codes,
 )
 from unflip._learning.one_vs_rest import OneVsRest, against_the_rest
+from unflip._learning.pipelines import final_step
 
 
 class Correction(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]

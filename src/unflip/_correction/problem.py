@@ -89,7 +89,7 @@ class Problem:
 
     def solver_for(self, learner: Classifier) -> SoftmaxSolver | None:
         """Return the one solver for X, if it may stand in for `learner`."""
-        return self._solver if solver_stands_in(learner, self.X) else None
+        return self._solver if solver_stands_in(learner, self.X, self.labels.n_classes) else None
 
     @cached_property
     def _solver(self) -> SoftmaxSolver:

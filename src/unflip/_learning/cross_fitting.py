@@ -1,6 +1,6 @@
 """Out-of-fold probabilities: each row scored by a model that saw neither it nor its copies."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -15,7 +15,9 @@ from unflip._learning.logistic import inverse_strength, numeric_features, solver
 from unflip._learning.losses import Loss, label_loss
 from unflip._learning.softmax import SoftmaxSolver
 
-HELD_OUT_TOL = 1e-5  # far below the difference between two folds' models
+HELD_OUT_TOL = 1e-4  # far below the difference between two folds' models
+# Small models are fitted several folds at a time, while their coefficients stay in the cache.
+TOGETHER_CELLS, MOST_TOGETHER = 2**15, 10
 
 
 def out_of_fold_probabilities(
@@ -35,11 +37,10 @@ def out_of_fold_probabilities(
     `solver` is one already prepared for X, for where it stands in for a LogisticRegression.
     """
     seed = check_random_state(rng).randint(MAX_SEED)
-    if solver_stands_in(estimator, X):
-        X = numeric_features(X)
-        loss = partial(label_loss, np.asarray(codes, np.intp), len(classes))
-        solver, C = solver or SoftmaxSolver(X), inverse_strength(estimator)
-        return cross_fit_solver(solver, X, loss, folds, C, weights)
+    if solver_stands_in(estimator, X, len(classes)):
+        fold_solver = FoldSolver(solver or SoftmaxSolver(numeric_features(X)), folds)
+        loss = label_loss(codes, len(classes), weights)
+        return fold_solver.held_out(loss, inverse_strength(estimator))
     fit_fold = partial(_fit_codes, estimator, codes, weights, seed, classes)
     return cross_fit(fit_fold, X, folds, len(classes), n_jobs)
 
@@ -57,30 +58,40 @@ def cross_fit(
     """
     score = delayed(_score_fold)
     parts = Parallel(n_jobs=n_jobs)(score(fit_fold, X, fold, n_classes) for fold in folds)
-    return _assemble(parts, folds, n_classes)
+    return assemble(parts, folds)
 
 
-def cross_fit_solver(
-    solver: SoftmaxSolver,
-    X: Features,
-    make_loss: Callable[[FloatArray], Loss],
-    folds: list[Fold],
-    C: float = 1.0,
-    weights: FloatArray | None = None,
-) -> FloatArray:
-    """Score each fold's test rows by minimising `make_loss(row weights)` with theirs set to 0.
+class FoldSolver:
+    """Fits the softmax solver to each fold's training rows, under one loss after another.
 
-    Each fold starts afresh: a start that saw the test rows would need a much tighter tolerance
-    to forget them, which costs more steps than it saves.
+    A fit starts from an earlier one of the same fold. A start that saw the test rows would need a
+    much tighter tolerance to forget them, which costs more steps than it saves.
     """
-    parts = []
-    for train, test in folds:
-        kept = np.bincount(train, minlength=X.shape[0]).astype(float)
-        loss = make_loss(kept if weights is None else kept * weights)
-        model = solver.solve(loss, C, tol=HELD_OUT_TOL)
-        with one_blas_thread():  # or BLAS's threads would still spin during the next fold
-            parts.append(model.predict_proba(take_rows(X, test)))
-    return _assemble(parts, folds, parts[0].shape[1])
+
+    def __init__(self, solver: SoftmaxSolver, folds: list[Fold]) -> None:
+        self._solver, self._folds = solver, folds
+        self.thetas: dict[float, FloatArray] = {}  # the folds' last models under each C
+
+    def held_out(self, loss: Loss, C: float) -> FloatArray:
+        """Return every row's probabilities from the folds that test it."""
+        return assemble(self.test_scores(loss, C), self._folds)
+
+    def test_scores(self, loss: Loss, C: float) -> Iterator[FloatArray]:
+        """Yield the probabilities of each fold's test rows."""
+        solver, n_rows = self._solver, len(loss.weights)
+        earlier = self.thetas.get(C, next(reversed(self.thetas.values()), None))
+        size = loss.n_classes * max(len(solver.design.columns), 64)
+        step, thetas = int(np.clip(TOGETHER_CELLS // size, 1, MOST_TOGETHER)), []
+        for first in range(0, len(self._folds), step):
+            folds = self._folds[first : first + step]
+            weights = loss.weights * [np.bincount(train, minlength=n_rows) for train, _ in folds]
+            starts = None if earlier is None else earlier[first : first + step]
+            thetas.append(solver.solve_each(loss, weights, C, starts, HELD_OUT_TOL)[0])
+        self.thetas[C] = np.concatenate(thetas)
+        for theta, (_, test) in zip(self.thetas[C], self._folds, strict=True):
+            with one_blas_thread():  # or BLAS's threads would still spin during the next fit
+                proba = solver.predict_proba(theta, test)
+            yield proba
 
 
 def _fit_codes(
@@ -103,12 +114,12 @@ def _score_fold(
     return class_probabilities(fit_fold(take_rows(X, train), train), take_rows(X, test), n_classes)
 
 
-def _assemble(parts: Iterable[FloatArray], folds: list[Fold], n_classes: int) -> FloatArray:
+def assemble(parts: Iterable[FloatArray], folds: list[Fold]) -> FloatArray:
     """Put the folds' scores in row order, averaged where a row was tested more than once."""
-    tested = np.concatenate([test for _, test in folds])
-    times_tested = np.maximum(np.bincount(tested), 1)
-    proba = np.zeros((len(times_tested), n_classes))
-    for part, (_, test) in zip(parts, folds, strict=True):
+    times_tested = np.bincount(np.concatenate([test for _, test in folds]))
+    for at, (part, (_, test)) in enumerate(zip(parts, folds, strict=True)):
+        if at == 0:
+            proba = np.zeros((len(times_tested), part.shape[1]))
         proba[test] += part
-    proba /= times_tested[:, None]
+    proba /= np.maximum(times_tested, 1)[:, None]
     return proba

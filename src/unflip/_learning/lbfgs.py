@@ -4,7 +4,6 @@ SciPy's takes no preconditioner, and spends longer on a sparse model's millions 
 than the loss does.
 """
 
-from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -26,50 +25,63 @@ class Point(NamedTuple):
     precondition: Callable[[FloatArray], FloatArray]
 
 
-class _Step(NamedTuple):
-    move: FloatArray
-    change: FloatArray  # of the gradient
-    curvature: float  # move · change
-
-
 def minimize(
-    evaluate: Callable[[FloatArray], Point], start: FloatArray, tol: float, max_iter: int
+    evaluate: Callable[[FloatArray], Point],
+    start: FloatArray,
+    tolerance: Callable[[float], float],
+    max_iter: int,
 ) -> tuple[FloatArray, int]:
-    """Descend until a full step promises under `tol` of the value. Return x and the steps taken."""
-    point = evaluate(start)
-    history: deque[_Step] = deque(maxlen=MEMORY)
+    """Descend until a full step promises under `tolerance(value)`. Return x and the steps taken."""
+    point, history = evaluate(start), _History(start)
     lowest, lowest_at = point.value, 0
     for iteration in range(max_iter):
-        direction = _direction(point, history)
-        promised = -np.vdot(point.gradient, direction) / 2
-        if promised <= tol * np.clip(abs(point.value), 1e-3, 1):
+        direction = history.direction(point)
+        if -np.vdot(point.gradient, direction) / 2 <= tolerance(point.value):
             return point.x, iteration
         reached = _line_search(evaluate, point, direction)
         if reached is None or iteration > lowest_at + MEMORY:  # rounding hides any further descent
             return point.x, iteration
         if reached.value < lowest:
             lowest, lowest_at = reached.value, iteration
-        move, change = reached.x - point.x, reached.gradient - point.gradient
-        if (curvature := float(np.vdot(move, change))) > 0:
-            history.append(_Step(move, change, curvature))
+        history.add(reached.x - point.x, reached.gradient - point.gradient)
         point = reached
     return point.x, max_iter
 
 
-def _direction(point: Point, history: deque[_Step]) -> FloatArray:
-    """Apply the two-loop recursion."""
-    direction = -point.gradient
-    amounts = []
-    for step in reversed(history):
-        amounts.append(np.vdot(step.move, direction) / step.curvature)
-        direction -= amounts[-1] * step.change
-    direction = point.precondition(direction)
-    if history:
-        last = history[-1]
-        direction *= last.curvature / np.vdot(last.change, point.precondition(last.change))
-    for step, amount in zip(history, reversed(amounts), strict=True):
-        direction += (amount - np.vdot(step.change, direction) / step.curvature) * step.move
-    return direction
+class _History:
+    """The last moves and the changes of the gradient, each pair scaled to a product of 1.
+
+    They are rows of two tables, so that each loop of the two-loop recursion is a triangular
+    system (Byrd, Nocedal and Schnabel, 1994).
+    """
+
+    def __init__(self, x: FloatArray) -> None:
+        self._moves, self._changes = np.empty((2, MEMORY, x.size), x.dtype)
+        self._products = np.eye(MEMORY)  # of each move with the changes that are no older
+        self._n_added = 0
+
+    def add(self, move: FloatArray, change: FloatArray) -> None:
+        if (curvature := float(np.vdot(move, change))) > 0:
+            at, n_held = self._n_added % MEMORY, min(self._n_added + 1, MEMORY)
+            np.multiply(move.ravel(), curvature**-0.5, out=self._moves[at])
+            np.multiply(change.ravel(), curvature**-0.5, out=self._changes[at])
+            self._products[at] = 0
+            self._products[:n_held, at] = self._moves[:n_held] @ self._changes[at]
+            self._products[at, at] = 1
+            self._n_added += 1
+
+    def direction(self, point: Point) -> FloatArray:
+        if not self._n_added:
+            return point.precondition(-point.gradient)
+        held, shape = slice(min(self._n_added, MEMORY)), point.x.shape
+        moves, changes = self._moves[held], self._changes[held]
+        inverse = np.linalg.inv(self._products[held, held]).astype(moves.dtype)
+        last = changes[(self._n_added - 1) % MEMORY].reshape(shape)
+        amounts = inverse @ (moves @ point.gradient.ravel())
+        direction = point.precondition((amounts @ changes).reshape(shape) - point.gradient)
+        direction /= np.vdot(last, point.precondition(last))
+        direction -= ((amounts + changes @ direction.ravel()) @ inverse @ moves).reshape(shape)
+        return direction
 
 
 def _line_search(

@@ -1,8 +1,6 @@
 """Fit any scikit-learn-style learner to class codes, and read its scores for every class."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from inspect import signature
 from typing import Any
 
@@ -16,7 +14,8 @@ from sklearn.utils import check_random_state
 from unflip._core.types import Classifier, Features, FloatArray, IntArray, LabelArray, Seed
 from unflip._learning.inputs import count_rows
 from unflip._learning.logistic import fit_logistic, shares_objective, solver_stands_in
-from unflip._learning.losses import cross_entropy, forward_loss, label_loss
+from unflip._learning.losses import cross_entropy, label_loss
+from unflip._learning.pipelines import final_step, fit_transformers, with_final_step
 from unflip._learning.softmax import SoftmaxSolver
 
 MAX_SEED = 2**31 - 1
@@ -72,15 +71,6 @@ def fit_soft_learner(
     once_each = np.array_equal(rows, np.arange(len(targets)))
     entries = _Entries(None if once_each else rows, codes, targets[rows, codes])
     return _fit(estimator, X, targets.argmax(axis=1), entries, rng, classes, solver)
-
-
-def fit_forward_learner(
-    estimator: Classifier, X: Features, likelihood: FloatArray, weights: FloatArray, rng: Seed
-) -> Classifier:
-    """Fit a LogisticRegression, or a Pipeline that ends in one, by the forward loss."""
-    model = _prepared_clone(estimator, check_random_state(rng))
-    fit_last = partial(fit_logistic, loss=forward_loss(likelihood, weights))
-    return _fit_steps(model, X, likelihood.argmax(axis=1), fit_last)
 
 
 def class_probabilities(model: Classifier, X: Features, n_classes: int) -> FloatArray:
@@ -145,11 +135,6 @@ def draw_by_weight(weights: FloatArray, n_draws: int, offset: float = 0.5) -> In
     return np.searchsorted(edges, marks)
 
 
-def final_step(estimator: Classifier) -> Classifier:
-    """Return the learner at the end of any Pipelines."""
-    return final_step(estimator[-1]) if type(estimator) is Pipeline else estimator
-
-
 def weight_parameter(estimator: Classifier) -> str | None:
     """Name the argument of `estimator.fit` that carries row weights to the learner, if any."""
     if type(estimator) is Pipeline:
@@ -185,7 +170,7 @@ def _fit(
     solver: SoftmaxSolver | None,
 ) -> Classifier:
     rng = check_random_state(seed)
-    model = _prepared_clone(estimator, rng)
+    model = prepared_clone(estimator, rng)
     entries = _usable(entries, final_step(model), rng)
     present = np.flatnonzero(np.bincount(entries.codes))
     if len(present) == 1:
@@ -193,7 +178,8 @@ def _fit(
     _recode_class_weights(model, present if classes is None else classes[present])
     entries = replace(entries, codes=np.searchsorted(present, entries.codes))
     solver = None if type(model) is Pipeline else solver  # it knows X, not what becomes of X
-    model = _fit_steps(model, X, row_codes, partial(_fit_last, entries=entries, solver=solver))
+    features = fit_transformers(model, X, row_codes)
+    model = with_final_step(model, _fit_last(final_step(model), features, entries, solver))
     n_classes = present[-1] + 1 if classes is None else len(classes)
     return model if len(present) == n_classes else PartialModel(model, present)
 
@@ -214,25 +200,13 @@ def _usable(entries: _Entries, learner: Classifier, rng: np.random.RandomState) 
     return _Entries(entries.positions[kept], entries.codes[kept], weights[kept])
 
 
-def _fit_steps(
-    model: Classifier, X: Features, codes: IntArray, fit_last: Callable[[Any, Features], Classifier]
-) -> Classifier:
-    """Fit a Pipeline's transformers to X's rows, and its learner by `fit_last`."""
-    if type(model) is not Pipeline:
-        return fit_last(model, X)
-    head, (name, last) = model[:-1], model.steps[-1]
-    transformed = head.fit_transform(X, codes) if len(head) else X
-    model.steps = [*head.steps, (name, _fit_steps(last, transformed, codes, fit_last))]
-    return model
-
-
 def _fit_last(
     learner: Classifier, X: Features, entries: _Entries, solver: SoftmaxSolver | None
 ) -> Classifier:
     rows, codes, weights = entries.rows, entries.codes, entries.weights
     signed = weights is not None and weights.min() < 0
-    if solver_stands_in(learner, X) or (signed and shares_objective(learner)):
-        n_classes = codes.max() + 1
+    n_classes = int(codes.max()) + 1
+    if solver_stands_in(learner, X, n_classes) or (signed and shares_objective(learner)):
         if rows is None:
             return fit_logistic(learner, X, label_loss(codes, n_classes, weights), solver)
         targets = np.zeros((count_rows(X), n_classes))
@@ -243,7 +217,8 @@ def _fit_last(
     return learner
 
 
-def _prepared_clone(estimator: Classifier, rng: np.random.RandomState) -> Classifier:
+def prepared_clone(estimator: Classifier, rng: np.random.RandomState) -> Classifier:
+    """Return an unfitted copy of `estimator`, with its unset seeds drawn from `rng`."""
     model = clone(estimator)
     # Scores are read one a class, not one a pair of classes.
     model.set_params(**dict.fromkeys(_nested(model, "decision_function_shape"), "ovr"))

@@ -11,11 +11,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from unflip._core.types import Classifier, Features
+from unflip._core.types import Classifier, Features, FloatArray
 from unflip._learning.losses import Loss
 from unflip._learning.softmax import MAX_ITER, LinearModel, SoftmaxSolver
 
 LARGE_CELLS = 500_000
+LARGE_SCORES = 50_000  # or as many coefficients
 
 
 def shares_objective(estimator: Classifier) -> bool:
@@ -47,15 +48,12 @@ def inverse_strength(estimator: Classifier) -> float:
     return 1 / float(alpha) if C == "deprecated" and isinstance(alpha, Real) and alpha else np.nan
 
 
-def is_large(X: Features) -> bool:
-    """Tell whether X holds enough values for the solver to be worth its different rounding."""
-    cells = X.nnz if sparse.issparse(X) else np.prod(getattr(X, "shape", 0))
-    return bool(cells >= LARGE_CELLS)
-
-
-def solver_stands_in(estimator: Classifier, X: Features) -> bool:
-    """Tell whether the solver should fit `estimator` to X."""
-    return shares_objective(estimator) and is_large(X)
+def solver_stands_in(estimator: Classifier, X: Features, n_classes: int) -> bool:
+    """Tell whether the solver should fit `estimator`: X must be worth its different rounding."""
+    shape = getattr(X, "shape", (0,))
+    cells = X.nnz if sparse.issparse(X) else np.prod(shape)
+    is_large = cells >= LARGE_CELLS or max(shape) * n_classes >= LARGE_SCORES
+    return bool(is_large) and shares_objective(estimator)
 
 
 def numeric_features(X: Features) -> Features:
@@ -70,11 +68,15 @@ def numeric_features(X: Features) -> Features:
 
 
 def fit_logistic(
-    estimator: Classifier, X: Features, loss: Loss, solver: SoftmaxSolver | None = None
+    estimator: Classifier,
+    X: Features,
+    loss: Loss,
+    solver: SoftmaxSolver | None = None,
+    start: FloatArray | None = None,
 ) -> Classifier:
     """Minimise `loss` under `estimator`'s penalty. Pass `solver` if there is one for X already."""
     solver = solver or SoftmaxSolver(numeric_features(X))
-    model = solver.solve(loss, inverse_strength(estimator), max_iter=MAX_ITER)
+    model = solver.solve(loss, inverse_strength(estimator), start, max_iter=MAX_ITER)
     if model.n_iter == MAX_ITER:
         warnings.warn(
             f"Logistic regression did not converge in {MAX_ITER} steps. Strengthen its penalty.",

@@ -1,7 +1,7 @@
 """Losses of a softmax model. Each is `−Σ_rows log(something linear or log-linear in p)`.
 
-Blocks are laid out (n_classes, n_rows), because NumPy reduces short rows slowly. The gradient in
-the scores is always `weight · p − target`; the losses differ only in what the target is.
+Blocks are laid out (n_models, n_classes, n_rows), because NumPy reduces short rows slowly. The
+gradient in the scores is always `weight · (p − target)`; the losses differ in what the target is.
 """
 
 from collections.abc import Callable
@@ -12,66 +12,94 @@ import numpy as np
 from unflip._core.types import FloatArray, IntArray
 
 SMALLEST_LOG = -50.0  # keeps float32 away from subnormal numbers, which are slow
+LEAST_LIKELIHOOD = np.float32(1e-12)  # even a label that T rules out must leave its row a posterior
 
 
 @dataclass(frozen=True)
 class Loss:
-    """A sum over rows. `block(log_p, rows)` returns some rows' loss and their weighted targets."""
+    """A weighted sum over rows.
 
+    `block(scores, rows, weights)` returns the loss of each of some rows, and overwrites their
+    scores with the gradient. Its weights are (n_models, n_rows), since each fold has its own.
+    """
+
+    n_classes: int
     weights: FloatArray  # (n_rows,); a row of weight 0 is left out
-    shares: FloatArray  # (n_classes,), roughly each class's part of the weight: where to start
-    block: Callable[[FloatArray, slice], tuple[float, FloatArray]]
+    shares: Callable[[FloatArray], FloatArray]  # roughly each class's part of such weights
+    block: Callable[[FloatArray, slice, FloatArray], FloatArray]
 
 
 def label_loss(codes: IntArray, n_classes: int, weights: FloatArray | None = None) -> Loss:
     """Return `−Σ_r weights[r] · log p[r, codes[r]]`, with no (n_rows, n_classes) table."""
-    row_weights = np.ones(len(codes)) if weights is None else weights
+    codes = np.asarray(codes, np.intp)
 
-    def block(log_p: FloatArray, rows: slice) -> tuple[float, FloatArray]:
-        at = codes[rows], np.arange(log_p.shape[1])
-        targets = np.zeros_like(log_p)
-        targets[at] = row_weights[rows]
-        return -float(log_p[at] @ row_weights[rows]), targets
+    def block(scores: FloatArray, rows: slice, weights: FloatArray) -> FloatArray:
+        n_models, _, n_rows = scores.shape
+        cells = (n_classes * np.arange(n_models)[:, None] + codes[rows]) * n_rows + np.arange(
+            n_rows
+        )
+        own = scores.take(cells)
+        top, sums = exponentiate(scores)
+        scores *= (weights / sums)[:, None]
+        scores.ravel()[cells] -= weights
+        return np.asarray(top - own + np.log(sums))
 
-    return Loss(row_weights, np.bincount(codes, row_weights, n_classes).astype(float), block)
+    def shares(weights: FloatArray) -> FloatArray:
+        return np.array([np.bincount(codes, own, n_classes) for own in weights], float)
+
+    return Loss(n_classes, np.ones(len(codes)) if weights is None else weights, shares, block)
 
 
 def cross_entropy(targets: FloatArray, weights: FloatArray | None = None) -> Loss:
     """Return `−Σ_r weights[r] Σ_k targets[r, k] · log p[r, k]`.
 
-    Targets may be negative: the loss is convex as long as no row of them has a negative sum.
+    Targets may be negative: the loss is convex as long as each row that has any has a positive sum.
     """
-    columns = np.array(targets.T, order="C", dtype=np.result_type(targets, np.float32))
-    if weights is not None:
-        columns *= weights
+    totals = targets.sum(axis=1, dtype=float)
+    columns = np.empty(targets.T.shape, np.float32)
+    np.divide(targets.T, np.where(totals > 0, totals, 1), out=columns, casting="same_kind")
 
-    def block(log_p: FloatArray, rows: slice) -> tuple[float, FloatArray]:
-        return -float((columns[:, rows] * log_p).sum(dtype=float)), columns[:, rows]
+    def block(scores: FloatArray, rows: slice, weights: FloatArray) -> FloatArray:
+        own = np.einsum("mkr,kr->mr", scores, columns[:, rows])
+        top, sums = exponentiate(scores)
+        scores /= sums[:, None]
+        scores -= columns[:, rows]
+        scores *= weights[:, None]
+        return np.asarray(top - own + np.log(sums))
 
-    return Loss(columns.sum(axis=0, dtype=float), columns.sum(axis=1, dtype=float), block)
+    row_weights = totals if weights is None else totals * weights
+    return Loss(len(columns), row_weights, lambda own: own @ columns.T, block)
 
 
 def forward_loss(likelihood: FloatArray, weights: FloatArray | None = None) -> Loss:
     """Return `−Σ_r weights[r] · log Σ_k p[r, k] · likelihood[r, k]`."""
+    columns = np.array(likelihood.T, order="C", dtype=np.float32)
+    columns += LEAST_LIKELIHOOD
+
+    def block(scores: FloatArray, rows: slice, weights: FloatArray) -> FloatArray:
+        _, sums = exponentiate(scores)
+        chance = np.einsum("mkr,kr->mr", scores, columns[:, rows]) / sums
+        factors = columns[:, rows] / chance[:, None]
+        scores *= np.subtract(1, factors, out=factors)
+        scores *= (weights / sums)[:, None]
+        return np.asarray(-np.log(chance))
+
+    def shares(weights: FloatArray) -> FloatArray:
+        return np.asarray((weights / columns.sum(axis=0)) @ columns.T)
+
     row_weights = np.ones(len(likelihood)) if weights is None else weights
-    log_likelihood = np.array(likelihood.T, order="C", dtype=np.float32)
-    np.maximum(log_likelihood, 1e-30, out=log_likelihood)
-    shares = log_likelihood @ (row_weights / log_likelihood.sum(axis=0)).astype(np.float32)
-    np.log(log_likelihood, out=log_likelihood)
-
-    def block(log_p: FloatArray, rows: slice) -> tuple[float, FloatArray]:
-        posterior, log_evidence = softmax_columns(log_p + log_likelihood[:, rows])
-        posterior *= row_weights[rows].astype(log_p.dtype)
-        return -float(log_evidence @ row_weights[rows]), posterior
-
-    return Loss(row_weights, shares.astype(float), block)
+    return Loss(len(columns), row_weights, shares, block)
 
 
-def softmax_columns(scores: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Return the softmax of each column of `scores`, and each column's log-sum-exp."""
-    top = scores.max(axis=0)
-    proba = scores - top
-    np.exp(np.maximum(proba, SMALLEST_LOG, out=proba), out=proba)
-    sums = proba.sum(axis=0)
-    proba /= sums
-    return proba, top + np.log(sums)
+def softmax_columns(scores: FloatArray) -> FloatArray:
+    """Overwrite each column of (n_classes, n_rows) scores with its softmax, and return them."""
+    scores /= exponentiate(scores)[1]
+    return scores
+
+
+def exponentiate(scores: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Overwrite each column with `exp(score − top score)`. Return the tops, and the new sums."""
+    top = scores.max(axis=-2)
+    scores -= top[..., None, :]
+    np.exp(scores.clip(SMALLEST_LOG, 0, out=scores), out=scores)
+    return top, scores.sum(axis=-2)

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from unflip._core.types import Classifier, Features, FloatArray
-from unflip._learning.learners import class_probabilities, final_step
+from unflip._learning.learners import class_probabilities
+from unflip._learning.linear_trainer import LinearTrainer
 from unflip._learning.logistic import shares_objective
 from unflip._learning.noise.combination import Combination
 from unflip._learning.noise_model import LEAST_NOISE, NoiseFit
+from unflip._learning.pipelines import SharedSteps, final_step
 from unflip._learning.task import Task
 from unflip._learning.trainer import Fit, Trainer
 
@@ -26,9 +28,9 @@ class Committee:
 
     def predict_proba(self, X: Features) -> FloatArray:
         """Return the probabilities of the true class."""
-        n_classes = len(self.combination.calibration.log_shares)
+        n_classes, steps = len(self.combination.calibration.log_shares), SharedSteps(X)
         sources = [
-            np.mean([class_probabilities(model, X, n_classes) for model in models], axis=0)
+            np.mean([class_probabilities(*steps.run(model), n_classes) for model in models], axis=0)
             for models in self.members
         ]
         return self.combination.predict_proba(sources)
@@ -36,14 +38,15 @@ class Committee:
 
 def fit_corrected(estimator: Classifier, task: Task) -> tuple[Committee, NoiseFit]:
     """Fit `estimator` against the noise, and the noise model that joins its fits."""
-    trainer, is_linear = Trainer(estimator, task), shares_objective(final_step(estimator))
+    is_linear = shares_objective(final_step(estimator))
+    trainer = (LinearTrainer if is_linear else Trainer)(estimator, task)
     has_plenty = len(task.labels) > PLENTY_ROWS
     task.report("Learning the given labels", 0)
-    teachers = [trainer.fit(task.labels.best_known, task.weights)]
+    teachers = [trainer.fit_given()]
     task.report("Estimating the noise", 0.3)
     noise = task.fit_noise([teachers[0].held_out], n_noisy=1)
     baseline = teachers[0].held_out.argmax(axis=1)
-    if is_linear and (noise.has_signal or task.matrix is not None):
+    if isinstance(trainer, LinearTrainer) and (noise.has_signal or task.matrix is not None):
         task.report("Learning against the noise", 0.35)
         forward, corrected = _learn_forward(trainer, task, noise, has_plenty)
         if corrected.noise_rate > LEAST_NOISE:
@@ -67,7 +70,7 @@ def fit_corrected(estimator: Classifier, task: Task) -> tuple[Committee, NoiseFi
 
 
 def _learn_forward(
-    trainer: Trainer, task: Task, noise: NoiseFit, has_plenty: bool
+    trainer: LinearTrainer, task: Task, noise: NoiseFit, has_plenty: bool
 ) -> tuple[list[Fit], NoiseFit]:
     """Fit the linear model to T, and T to its held-out scores, by turns."""
     for _ in range(1 if has_plenty or task.matrix is not None else 2):

@@ -7,11 +7,11 @@ from sklearn.neural_network import MLPClassifier
 from unflip._core.types import Classifier, Features, FloatArray, LabelArray
 from unflip._learning.learners import (
     class_probabilities,
-    final_step,
     fit_soft_learner,
     weight_parameter,
 )
 from unflip._learning.logistic import shares_objective
+from unflip._learning.pipelines import final_step
 from unflip._learning.softmax import SoftmaxSolver
 
 # In these libraries, all but the learners named below drop such rows, diverge or raise.

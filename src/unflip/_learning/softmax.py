@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from unflip._core.blocks import row_blocks
-from unflip._core.threads import one_blas_thread, repeated_map
-from unflip._core.types import Features, FloatArray
+from unflip._core.threads import repeated_map
+from unflip._core.types import Features, FloatArray, IntArray
+from unflip._learning.design import Design
 from unflip._learning.lbfgs import Point, minimize
 from unflip._learning.losses import Loss, softmax_columns
-from unflip._learning.whitening import column_moments, whiten
 
 Block: TypeAlias = tuple[slice, Features, FloatArray]  # rows, their features, their weights
 
@@ -43,91 +43,113 @@ class LinearModel:
         """Return the class probabilities, (n_rows, n_classes)."""
         scores = self.scores(X)
         for rows in row_blocks(*scores.shape):
-            scores[rows] = softmax_columns(np.ascontiguousarray(scores[rows].T))[0].T
+            scores[rows] = softmax_columns(scores[rows].T.copy()).T
         return scores
 
 
 class SoftmaxSolver:
-    """Finite features, prepared once for any number of fits.
+    """Fits models to one X, several at a time where they differ only in their rows' weights.
 
-    A float32 array near the origin is used as it is; any other dense X is copied once, centred.
-    The whitening acts on the coefficients, as a preconditioner, and leaves the minimum unchanged.
+    Its unknowns, theta, hold a row for each class: the coefficients of the design's columns, and
+    last the score at the mean row. The whitening acts on them, as a preconditioner, and leaves the
+    minimum unchanged.
     """
 
     def __init__(self, X: Features) -> None:
-        if sparse.issparse(X):
-            X = sparse.csr_array(X, dtype=float)
-        else:
-            X = np.asarray(X)
-            X = X.astype(np.result_type(X, np.float32), copy=False)
-        with one_blas_thread():
-            mean, variance = column_moments(X)
-            self._whitening = whiten(X, mean, variance)
-        self._mean = mean
-        self._X, self._offset = X, mean  # the mean that is left in `_X`
-        far_out = (mean**2 > 1e3 * variance + 1).any()
-        if not sparse.issparse(X) and (X.dtype != np.float32 or far_out):
-            self._X, self._offset = np.empty(X.shape, np.float32), np.zeros_like(mean)
-            np.subtract(X, mean, out=self._X, casting="same_kind")
+        self.design = Design.of(X)
 
     def solve(
         self,
         loss: Loss,
         C: float = 1.0,
-        start: LinearModel | None = None,
+        start: FloatArray | None = None,
         *,
         tol: float = 1e-8,
         max_iter: int = MAX_ITER,
     ) -> LinearModel:
         """Minimise `C · loss + ‖coef‖² / 2`, as scikit-learn's LogisticRegression does.
 
-        `tol` bounds the relative distance of the objective from its minimum; 1e-5 serves for
-        held-out scores. Keep it tight where `start` saw rows that `loss` leaves out.
+        `tol` bounds the relative distance of the objective from its minimum. `start` is a theta.
         """
-        n_classes, total = len(loss.shares), float(loss.weights.sum())
+        design, starts = self.design, None if start is None else start[None]
+        (theta,), n_iter = self.solve_each(loss, loss.weights[None], C, starts, tol, max_iter)
+        coef = np.zeros((len(theta), design.n_columns))
+        coef[:, design.columns] = theta[:, :-1]
+        return LinearModel(coef, theta[:, -1] - theta[:, :-1] @ design.mean, n_iter)
+
+    def solve_each(
+        self,
+        loss: Loss,
+        weights: FloatArray,
+        C: float,
+        starts: FloatArray | None,
+        tol: float,
+        max_iter: int = MAX_ITER,
+    ) -> tuple[FloatArray, int]:
+        """Fit a theta for each row of `weights`, which replace the loss's own; count the steps.
+
+        The sum of their objectives is minimised, so that one pass over X serves them all.
+        """
+        design, total = self.design, float(weights.sum())
+        weights = (weights * (weights.size / total)).astype(design.X.dtype)
+        if starts is None:
+            shares = loss.shares(weights) / weights.shape[1]
+            starts = np.zeros((*shares.shape, len(design.columns) + 1), design.offset.dtype)
+            starts[..., -1] = np.log(np.maximum(shares, 1e-10))
         # With two classes scikit-learn penalises the difference of our two rows: twice their norm.
-        penalty = (2 if n_classes == 2 else 1) / (C * total)
-        blocks = self._blocks(loss)
-        if start is None:
-            theta = np.zeros((n_classes, len(self._mean) + 1))
-            theta[:, -1] = np.log(np.maximum(loss.shares / total, 1e-10))
-        else:
-            theta = np.column_stack([start.coef, start.intercept + start.coef @ self._mean])
+        penalty = (2 if loss.n_classes == 2 else 1) / (C * total)
+        blocks = self._blocks(weights, len(weights) * loss.n_classes)
         with repeated_map(len(blocks)) as map_blocks:
 
             def evaluate(theta: FloatArray) -> Point:
-                coef = theta[:, :-1]
-                columns = np.ascontiguousarray(coef.T, self._X.dtype)
-                intercept = (theta[:, -1] - coef @ self._offset).astype(self._X.dtype)
-                parts = map_blocks(partial(_block_sums, loss, columns, intercept), blocks)
-                return self._point(theta, reduce(_Sums.plus, parts), total, penalty)
+                parts = map_blocks(partial(_block_sums, loss, *self._terms(theta)), blocks)
+                return self._point(theta, reduce(_Sums.plus, parts), weights.size, penalty)
 
-            best, n_iter = minimize(evaluate, theta - theta.mean(axis=0), tol, max_iter)
-        coef = np.ascontiguousarray(best[:, :-1])
-        return LinearModel(coef, best[:, -1] - coef @ self._mean, n_iter)
+            return minimize(
+                evaluate,
+                _centred(starts),
+                lambda value: tol * np.clip(abs(value), 1e-3, 1),
+                max_iter,
+            )
 
-    def _blocks(self, loss: Loss) -> list[Block]:
+    def predict_proba(self, theta: FloatArray, rows: IntArray) -> FloatArray:
+        """Return the probabilities of some of X's rows, (n_rows, n_classes)."""
+        X, terms = self.design.X, self._terms(theta[None])
+        proba = np.empty((len(rows), len(theta)))
+        for part in self._slices(len(rows), len(theta)):
+            proba[part] = softmax_columns(_scores(*terms, X[rows[part]])[0]).T
+        return proba
+
+    def _slices(self, n_rows: int, n_scores: int) -> list[slice]:
+        if sparse.issparse(X := self.design.X):
+            return list(row_blocks(n_rows, n_scores, SPARSE_SCORE_CELLS))
+        return list(row_blocks(n_rows, X.shape[1] + 4 * n_scores, PRODUCT_CELLS))
+
+    def _blocks(self, weights: FloatArray, n_scores: int) -> list[Block]:
         """Cut X and the weights into the row blocks that carry any weight."""
-        X, n_classes = self._X, len(loss.shares)
-        if sparse.issparse(X):
-            slices = list(row_blocks(X.shape[0], n_classes, SPARSE_SCORE_CELLS))
-        else:
-            slices = list(row_blocks(len(X), X.shape[1] + 4 * n_classes, PRODUCT_CELLS))
-        weights = loss.weights.astype(X.dtype)
-        return [(rows, X[rows], weights[rows]) for rows in slices if weights[rows].any()]
+        X = self.design.X
+        slices = self._slices(X.shape[0], n_scores)
+        return [(rows, X[rows], weights[:, rows]) for rows in slices if weights[:, rows].any()]
+
+    def _terms(self, theta: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return the coefficients, a row for each model and class, and the intercepts."""
+        coef, dtype = theta[..., :-1], self.design.X.dtype
+        intercept = (theta[..., -1] - coef @ self.design.offset).astype(dtype)
+        return coef.reshape(intercept.size, -1).astype(dtype, copy=False), intercept
 
     def _point(self, theta: FloatArray, sums: "_Sums", total: float, penalty: float) -> Point:
-        """Return the objective over `total`. Theta's last column is the score at the mean row."""
-        coef = theta[:, :-1]
-        centred = sums.products - np.outer(sums.residuals, self._offset)
-        gradient = np.column_stack([centred, sums.residuals]) / total
-        gradient[:, :-1] += penalty * coef
-        # A class far below its share has next to no curvature, and Newton's step would overshoot.
-        curvature = np.maximum(sums.curvature, np.abs(sums.residuals)) / total + 1e-12
+        """Return the objective over `total`."""
+        coef, gradient = theta[..., :-1], np.empty_like(theta)
+        gradient[..., -1] = sums.residuals
+        shift = gradient[..., -1:] * self.design.offset
+        np.subtract(sums.products.reshape(coef.shape), shift, out=gradient[..., :-1])
+        gradient /= total
+        gradient[..., :-1] += penalty * coef
+        curvature = (sums.curvature / total + 1e-12).astype(theta.dtype)
         return Point(
             theta,
             sums.loss / total + penalty * float(np.square(coef).sum()) / 2,
-            gradient - gradient.mean(axis=0),
+            _centred(gradient),
             lambda vector: self._precondition(vector, curvature, penalty),
         )
 
@@ -135,32 +157,41 @@ class SoftmaxSolver:
         self, vector: FloatArray, curvature: FloatArray, penalty: float
     ) -> FloatArray:
         step = np.empty_like(vector)
-        step[:, :-1] = self._whitening.solve(vector[:, :-1], curvature, penalty)
-        step[:, -1] = vector[:, -1] / curvature
-        step -= step.mean(axis=0)  # what is added to every class changes no probability
-        return step * (1 - 1 / len(step))
+        step[..., :-1] = self.design.whitening.solve(vector[..., :-1], curvature, penalty)
+        step[..., -1] = vector[..., -1] / curvature
+        step *= 1 - 1 / step.shape[1]
+        return _centred(step)
 
 
 class _Sums(NamedTuple):
     """Sums over some rows. A residual is the loss's slope in a score."""
 
     loss: float
-    residuals: FloatArray  # (n_classes,)
-    products: FloatArray  # of residuals and features, (n_classes, n_columns)
-    curvature: FloatArray  # of weight · p · (1 − p), (n_classes,)
+    residuals: FloatArray  # (n_models, n_classes)
+    products: FloatArray  # of residuals and features, (n_models · n_classes, n_columns)
+    curvature: FloatArray  # (n_models, n_classes)
 
     def plus(self, other: "_Sums") -> "_Sums":
         return _Sums(*map(add, self, other))
 
 
-def _block_sums(loss: Loss, columns: FloatArray, intercept: FloatArray, block: Block) -> _Sums:
+def _scores(coef: FloatArray, intercept: FloatArray, X: Features) -> FloatArray:
+    scores = np.ascontiguousarray(coef @ X.T).reshape(*intercept.shape, -1)
+    scores += intercept[..., None]
+    return scores
+
+
+def _block_sums(loss: Loss, coef: FloatArray, intercept: FloatArray, block: Block) -> _Sums:
     rows, X, weights = block
-    scores = np.add((X @ columns).T, intercept[:, None], order="C")
-    proba, log_sums = softmax_columns(scores)
-    scores -= log_sums
-    value, targets = loss.block(scores, rows)
-    residuals = proba * weights
-    curvature = np.einsum("kr,kr->k", residuals, 1 - proba)
-    residuals -= targets
-    sums = residuals.sum(axis=1), residuals @ X, curvature
-    return _Sums(value, *(part.astype(float, copy=False) for part in sums))
+    residuals, ones = _scores(coef, intercept, X), np.ones(X.shape[0], X.dtype)
+    value = (loss.block(residuals, rows, weights) * weights).sum(dtype=float)
+    sums, products = residuals @ ones, residuals.reshape(len(coef), -1) @ X
+    # Half a residual's size is p · (1 − p) on average. Unlike that, it does not vanish for a class
+    # far below its share, where Newton's step would overshoot.
+    sizes = np.abs(residuals, out=residuals) @ ones
+    return _Sums(float(value), sums.astype(float), products, sizes / 2)
+
+
+def _centred(theta: FloatArray) -> FloatArray:
+    """Remove what is added to every class, which changes no probability."""
+    return np.asarray(theta - theta.sum(axis=1, keepdims=True) / theta.shape[1])

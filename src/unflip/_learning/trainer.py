@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import count
 from numbers import Integral
 
@@ -10,18 +10,10 @@ import numpy as np
 
 from unflip._core.labels import Labels
 from unflip._core.types import Classifier, Features, FloatArray, IntArray
-from unflip._learning.cross_fitting import cross_fit, cross_fit_solver, out_of_fold_probabilities
+from unflip._learning.cross_fitting import cross_fit, out_of_fold_probabilities
 from unflip._learning.folds import Fold
-from unflip._learning.learners import fit_forward_learner, fit_learner, take_rows
-from unflip._learning.logistic import (
-    fit_logistic,
-    inverse_strength,
-    numeric_features,
-    shares_objective,
-)
-from unflip._learning.losses import forward_loss
+from unflip._learning.learners import fit_learner, take_rows
 from unflip._learning.out_of_bag import folds_for, is_bagged, out_of_bag
-from unflip._learning.softmax import SoftmaxSolver
 from unflip._learning.task import Task
 
 
@@ -62,22 +54,21 @@ class Trainer:
                 weights=weights,
                 rng=task.seed,
                 n_jobs=task.n_jobs,
-                solver=self._solver,
             )
 
-        def fit_all() -> Classifier:
-            return fit_learner(
-                estimator, task.X, codes, weights, task.seed, classes=classes, solver=self._solver
-            )
-
-        folds = self._next_folds()
+        # New folds for each fit, so that blending the fits averages out the luck of one deal.
+        folds = task.folds(next(self._deals))
         if not self.has_bags:
-            return Fit(held_out(folds), lambda: (fit_all(),))
-        forest = fit_all()
+            return Fit(held_out(folds), lambda: (self._fit_all(codes, weights),))
+        forest = self._fit_all(codes, weights)
         scores, lacking = out_of_bag(forest, task.X, task.units, len(classes))
         if len(lacking):
             scores[lacking] = held_out(folds_for(lacking, folds, len(scores)))[lacking]
         return Fit(scores, lambda: (forest,))
+
+    def fit_given(self) -> Fit:
+        """Fit to the labels as they are."""
+        return self.fit(self._task.labels.best_known, self._task.weights)
 
     def fit_corrected(self, posterior: FloatArray) -> Fit:
         """Fit to each row's likeliest class, weighted by how sure that is.
@@ -89,20 +80,6 @@ class Trainer:
         if self._task.weights is not None:
             weights *= self._task.weights
         return self.fit(posterior.argmax(axis=1), weights)
-
-    def fit_forward(self, matrix: FloatArray, firmness: float = 1) -> Fit:
-        """Fit logistic regression by the forward loss, under `firmness` times its own penalty."""
-        task, estimator, solver = self._task, self._estimator, self._solver
-        likelihood, folds = task.labels.likelihood(matrix), self._next_folds()
-        # Lighter rows make the same penalty count for more.
-        weights = (np.ones(len(likelihood)) if task.weights is None else task.weights) / firmness
-        if solver is None:
-            fit_rows = partial(_fit_forward, estimator, likelihood, weights, task.seed)
-            held_out = cross_fit(fit_rows, task.X, folds, len(matrix), task.n_jobs)
-            return Fit(held_out, lambda: (fit_rows(task.X, np.arange(len(weights))),))
-        loss, strength = partial(forward_loss, likelihood), inverse_strength(estimator)
-        held_out = cross_fit_solver(solver, self._numbers, loss, folds, strength, weights)
-        return Fit(held_out, lambda: (fit_logistic(estimator, task.X, loss(weights), solver),))
 
     def fit_witnesses(self) -> list[Fit]:
         """Fit to the verified rows alone, if they are enough for the learner."""
@@ -118,28 +95,9 @@ class Trainer:
             return []  # it took all rows, so it needs more: neighbours, say, or a split of its own
         return [Fit(scores, lambda: (model,))]
 
-    def _next_folds(self) -> list[Fold]:
-        """Deal new folds for each fit, so that blending the fits averages out the luck of one."""
-        return self._task.folds(next(self._deals))
-
-    @cached_property
-    def _numbers(self) -> Features:
-        return numeric_features(self._task.X)
-
-    @cached_property
-    def _solver(self) -> SoftmaxSolver | None:
-        return SoftmaxSolver(self._numbers) if shares_objective(self._estimator) else None
-
-
-def _fit_forward(
-    estimator: Classifier,
-    likelihood: FloatArray,
-    weights: FloatArray,
-    seed: int,
-    X: Features,
-    rows: IntArray,
-) -> Classifier:
-    return fit_forward_learner(estimator, X, likelihood[rows], weights[rows], seed)
+    def _fit_all(self, codes: IntArray, weights: FloatArray | None) -> Classifier:
+        task, classes = self._task, self._task.labels.classes
+        return fit_learner(self._estimator, task.X, codes, weights, task.seed, classes=classes)
 
 
 def _fit_verified(

@@ -22,7 +22,7 @@ class Whitening:
 
     def solve(self, gradient: FloatArray, curvature: FloatArray, penalty: float) -> FloatArray:
         """Multiply row k of `gradient` by `(curvature[k] · covariance + penalty · I)⁻¹`."""
-        hessian = curvature[:, None] * self.variance + penalty * self.squared_length
+        hessian = curvature[..., None] * self.variance + penalty * self.squared_length
         if self.basis is None:
             return gradient / hessian
         return (gradient @ self.basis / hessian) @ self.basis.T

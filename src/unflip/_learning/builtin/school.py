@@ -1,7 +1,6 @@
 """The rows that the built-in learner trains on, and how each kind of member is fitted to them."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Integral
 from typing import Self
 
@@ -11,7 +10,7 @@ from unflip._core.types import Features, FloatArray, IntArray
 from unflip._learning.builtin.forest import grow_forest
 from unflip._learning.builtin.kernel import KernelRidge
 from unflip._learning.builtin.members import Member, Rows, as_probabilities
-from unflip._learning.cross_fitting import cross_fit_solver
+from unflip._learning.cross_fitting import FoldSolver
 from unflip._learning.folds import make_folds
 from unflip._learning.losses import cross_entropy, forward_loss
 from unflip._learning.softmax import SoftmaxSolver
@@ -73,10 +72,10 @@ class School:
         X = self._X.sparse if reads_sparse else self._X.dense
         solver = SoftmaxSolver(X)
         strength = (SPARSE_C if reads_sparse else LINEAR_C) / _mean_square(X)
-        loss = partial(forward_loss, labels.likelihood(matrix))
-        folds = make_folds(self._units, labels.best_known, 5, self._rng)
-        held_out = cross_fit_solver(solver, X, loss, folds, strength, self._weights)
-        model = solver.solve(loss(self._weights), strength, tol=TOLERANCE)
+        loss = forward_loss(labels.likelihood(matrix), self._weights)
+        folds = FoldSolver(solver, make_folds(self._units, labels.best_known, 5, self._rng))
+        held_out = folds.held_out(loss, strength)
+        model = solver.solve(loss, strength, folds.thetas[strength].mean(axis=0), tol=TOLERANCE)
         model = replace(model, coef=model.coef.astype(np.float32))
         return self._score_others(Member((model,), reads_sparse), held_out)
 

@@ -1,13 +1,14 @@
 """The likelihood of each row's labels, split by whether the given label is right or wrong."""
 
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
 
 from unflip._core.labels import Labels
-from unflip._core.types import FloatArray
+from unflip._core.types import FloatArray, IntArray
+from unflip._learning.losses import LEAST_LIKELIHOOD
 from unflip._learning.noise.shortlist import Shortlist
-
-# Even a label that T rules out must leave its row a posterior.
-LEAST_LIKELIHOOD = np.float32(1e-12)
 
 
 class Evidence:
@@ -42,10 +43,49 @@ class Evidence:
         """Put the verified class in place of the given label's likelihood, where there is one."""
         return np.where(self.labels.is_verified, self.allowed, likelihood)
 
-    def mistakes(self, proba: FloatArray, rates: FloatArray, shares: FloatArray) -> FloatArray:
+    def split(self, proba: FloatArray, rates: FloatArray) -> "Split":
+        """Split each row's chance of its labels, under these probabilities and noise rates."""
+        rate = rates.astype(np.float32).take(self.shortlist.classes)
+        right = np.einsum("sr,sr->r", proba * (1 - rate), self.right) + LEAST_LIKELIHOOD
+        wrong = proba * rate
+        wrong *= self._may_differ
+        return Split(right, wrong, self.weights)
+
+    def cell_sums(self, values: FloatArray) -> FloatArray:
+        """Give each slot the sum of `values` over the slots of the same class and label."""
+        sums = np.bincount(self._cell_numbers.ravel(), values.ravel())
+        return sums.astype(np.float32).take(self._cell_numbers)
+
+    @cached_property
+    def _may_differ(self) -> FloatArray:
+        return self.allowed * self.differs
+
+    @cached_property
+    def _cell_numbers(self) -> IntArray:
+        """The cells, renumbered without gaps where most of their table is empty."""
+        if self.shortlist.n_classes**2 <= self.cells.size:
+            return self.cells
+        is_used = np.bincount(self.cells.ravel()) > 0
+        return is_used.cumsum().take(self.cells)
+
+
+class Split(NamedTuple):
+    """A row's labels have the chance `right + Σ_slots wrong · shares`."""
+
+    right: FloatArray  # (n_rows,)
+    wrong: FloatArray  # (n_slots, n_rows)
+    weights: FloatArray
+
+    def mistakes(self, shares: FloatArray) -> FloatArray:
         """Return the weighted posterior in the slots that would make the given label wrong."""
-        likelihood = self.likelihood(rates, shares)
-        return posterior(proba * self.allowed, likelihood) * self.differs * self.weights
+        joint = self.wrong * shares
+        joint *= self.weights / (self.right + joint.sum(axis=0))
+        return joint
+
+    def log_likelihood(self, shares: FloatArray) -> float:
+        """Return that of all the rows."""
+        chance = self.right + np.einsum("sr,sr->r", self.wrong, shares)
+        return float((np.log(chance) * self.weights).sum(dtype=float))
 
 
 def posterior(proba: FloatArray, likelihood: FloatArray) -> FloatArray:

@@ -8,13 +8,13 @@ from unflip._core.types import FloatArray
 from unflip._learning.noise.anchors import confident_mistakes, least_rates
 from unflip._learning.noise.calibration import Calibration
 from unflip._learning.noise.confusions import Confusions
-from unflip._learning.noise.evidence import Evidence, posterior
+from unflip._learning.noise.evidence import Evidence, Split, posterior
 from unflip._learning.noise.objective import Objective, Rates, maximize
 from unflip._learning.noise.scores import Batch
 
 ROUNDS = 3
-SETTLED = 0.04  # with shortlists, a round that moves the noise by a smaller share is the last
-COUNTING_STEPS = 3
+SETTLED_RATE, SETTLED_SHARE = 0.02, 0.04
+COUNTING_STEPS = 2
 FIRST_STRENGTH = 1.0
 USUAL_SPREAD = 0.15  # of angles: classes' noise rates of 10% to 30% around a mean of 20%
 SLOPE_PRECISION, BIAS_PRECISION = 0.1, 2.0
@@ -43,7 +43,9 @@ def fit_with_noise(start: Calibration, batch: Batch, evidence: Evidence) -> Fitt
     proba = softmax.proba(shortlist, objective.features)
     mistakes, rates = confident_mistakes(evidence, proba)
     shares = Confusions(evidence, mistakes).shares(FIRST_STRENGTH)
-    shares, confusions, strength = _count(evidence, proba, rates, shares, 1)
+    shares, confusions, strength = _count(
+        evidence, evidence.split(proba, rates), shares, FIRST_STRENGTH, 1
+    )
     angles, least_angles, spread = _angles(rates), np.zeros_like(rates), USUAL_SPREAD
     anchor = float(angles.mean())
     for _ in range(ROUNDS):
@@ -53,8 +55,13 @@ def fit_with_noise(start: Calibration, batch: Batch, evidence: Evidence) -> Fitt
         before, rates = rates, shortlist.tie(np.sin(angles) ** 2)
         spread = _spread(evidence, proba, angles, spread)
         least_angles = np.maximum(least_angles, _angles(least_rates(evidence, proba, rates)))
-        shares, confusions, strength = _count(evidence, proba, rates, shares, COUNTING_STEPS)
-        if not shortlist.is_complete and abs((rates - before).mean()) < SETTLED * rates.mean():
+        split = evidence.split(proba, rates)
+        shares, confusions, strength = _count(evidence, split, shares, strength, COUNTING_STEPS)
+        if shortlist.is_complete:
+            settled = np.abs(rates - before).max() < SETTLED_RATE and (angles >= least_angles).all()
+        else:  # one of so many classes always moves
+            settled = abs((rates - before).mean()) < SETTLED_SHARE * rates.mean()
+        if settled:
             break
     matrix, likelihood = confusions.matrix(rates, strength), evidence.likelihood(rates, shares)
     return Fitted(replace(start, softmax=softmax), matrix, proba, likelihood)
@@ -120,13 +127,13 @@ def calibration_objective(
 
 
 def _count(
-    evidence: Evidence, proba: FloatArray, rates: FloatArray, shares: FloatArray, n_steps: int
+    evidence: Evidence, split: Split, shares: FloatArray, strength: float, n_steps: int
 ) -> tuple[FloatArray, Confusions, float]:
     """Take steps of expectation-maximisation on where mistakes go, and choose their prior."""
     for step in range(n_steps if evidence.shortlist.n_classes > 2 else 1):
-        confusions = Confusions(evidence, evidence.mistakes(proba, rates, shares))
+        confusions = Confusions(evidence, split.mistakes(shares))
         if step == 0:
-            strength = confusions.best_strength(proba, rates)
+            strength = confusions.best_strength(split, strength)
         shares = confusions.shares(strength)
     return shares, confusions, strength
 

@@ -5,20 +5,25 @@ which suits both the optimiser and a Gaussian prior, and no noise at all is with
 """
 
 from dataclasses import dataclass
+from functools import partial, reduce
+from operator import add
 
 import numpy as np
-from scipy.optimize import minimize
 
+from unflip._core.blocks import even_blocks
+from unflip._core.threads import repeated_map
 from unflip._core.types import FloatArray
+from unflip._learning.lbfgs import Point, minimize
+from unflip._learning.losses import LEAST_LIKELIHOOD
 from unflip._learning.noise.calibration import Softmax
-from unflip._learning.noise.evidence import LEAST_LIKELIHOOD
 from unflip._learning.noise.shortlist import Shortlist
 
 CLEAN_ROWS = 1.0  # imagined rightly labelled rows a class: of equal fits, the least noise wins
 ANCHOR_SPREAD = 0.12  # a small table cannot tell doubt from noise by the likelihood alone
 WALL = 20.0  # the stiffness of the limits on an angle, for each of the class's rows
 MAX_STEPS = 40
-CURVATURE_ROWS = 4000
+TOLERANCE, ROUNDING = 0.002, 3e-7  # in log-likelihood, and as a share of it
+CURVATURE_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,14 @@ class Objective:
     bias_precision: float
     backward_precision: FloatArray | float = 0  # of a further prior on slopes that are below 0
 
+    def penalty(self, softmax: Softmax) -> tuple[float, FloatArray]:
+        """Return minus the log prior, and its gradient in the slopes and then the bias."""
+        slopes, bias = softmax.slopes - self.prior.slopes, softmax.bias - self.prior.bias
+        d_slopes, d_bias = self.slope_precision * slopes, self.bias_precision * bias
+        backward = self.backward_precision * np.minimum(softmax.slopes, 0)
+        squares = slopes @ d_slopes + bias @ d_bias + softmax.slopes @ backward
+        return float(squares) / 2, np.concatenate([d_slopes + backward, d_bias])
+
 
 @dataclass(frozen=True)
 class Rates:
@@ -46,75 +59,103 @@ class Rates:
 
     def penalty(self, angles: FloatArray, sizes: FloatArray) -> tuple[float, FloatArray]:
         """Return minus the log prior, and its gradient."""
-        most_angle = np.arcsin(np.sqrt(1 - 1 / len(angles)))
-        gaps = (angles - angles.mean()) / self.spread
-        outside = angles - np.sign(angles) * np.clip(np.abs(angles), self.least_angles, most_angle)
+        gaps, outside = (angles - angles.mean()) / self.spread, self._outside(angles)
         value = CLEAN_ROWS * np.square(np.sin(angles)).sum()
         drift = (angles.mean() - self.anchor) / ANCHOR_SPREAD
         value += (gaps @ gaps + drift**2 + WALL * sizes @ outside**2) / 2
         gradient = CLEAN_ROWS * np.sin(2 * angles) + gaps / self.spread + WALL * sizes * outside
         return value, gradient + drift / (ANCHOR_SPREAD * len(angles))
 
+    def curvature(self, angles: FloatArray, sizes: FloatArray) -> FloatArray:
+        """Return roughly that of the whole objective in each angle."""
+        return np.asarray((3 + WALL * (self._outside(angles) != 0)) * sizes + self.spread**-2)
+
+    def _outside(self, angles: FloatArray) -> FloatArray:
+        most_angle = np.arcsin(np.sqrt(1 - 1 / len(angles)))
+        inside = np.sign(angles) * np.abs(angles).clip(self.least_angles, most_angle)
+        return np.asarray(angles - inside)
+
 
 def maximize(
     objective: Objective, likelihood: FloatArray, start: Softmax, rates: Rates | None = None
 ) -> tuple[Softmax, FloatArray]:
     """Return the likeliest softmax, and angles if there are `rates` to fit."""
-    shortlist, features, weights = objective.shortlist, objective.features, objective.weights
-    flat, fixed = features.reshape(len(features), -1), likelihood + LEAST_LIKELIHOOD
-    # Steps are taken in units of roughly one standard error.
-    proba = start.proba(shortlist, features)
-    sizes = shortlist.class_sums(proba * weights)
-    bias_curvature = shortlist.class_sums(proba * (1 - proba) * weights)[: shortlist.n_classes]
-    slope_unit = _slope_units(objective, proba)
-    bias_unit = (bias_curvature / 2 + objective.bias_precision) ** -0.5
-    angle_unit = (3 * sizes + rates.spread**-2) ** -0.5 if rates else np.zeros(0)
-    cuts, exact_weights = np.cumsum([len(flat), len(bias_unit)]), weights.astype(float)
+    shortlist, n_slopes = objective.shortlist, len(start.slopes)
+    sizes, bias_curvature, slope_inverse = _curvatures(objective, start)
+    block_sums = partial(_block_sums, objective, likelihood + LEAST_LIKELIHOOD, rates)
+    blocks = even_blocks(len(objective.weights), len(likelihood))
 
-    def unpack(step: FloatArray) -> tuple[Softmax, FloatArray]:
-        slopes, bias, angles = step[: cuts[0]], step[cuts[0] : cuts[1]], step[cuts[1] :]
-        softmax = Softmax(start.slopes + slope_unit @ slopes, start.bias + bias_unit * bias)
-        return softmax, rates.angles + angle_unit * angles if rates else angles
+    def unpack(x: FloatArray) -> tuple[Softmax, FloatArray]:
+        end = n_slopes + shortlist.n_classes
+        return Softmax(x[:n_slopes], x[n_slopes:end]), x[end:]
 
-    def evaluate(step: FloatArray) -> tuple[float, FloatArray]:
-        softmax, angles = unpack(step)
-        proba, total = softmax.proba(shortlist, features), fixed
-        if rates:
-            rate = shortlist.tie(np.square(np.sin(angles), dtype="f4"))
-            total = fixed + rates.rise * rate.take(shortlist.classes)
-        chance = np.einsum("sr,sr->r", proba, total) + np.float32(1e-30)
-        proba *= weights / chance
-        residuals = proba * (chance - total)
-        slopes, bias = softmax.slopes - objective.prior.slopes, softmax.bias - objective.prior.bias
-        d_slopes, d_bias = objective.slope_precision * slopes, objective.bias_precision * bias
-        backward = objective.backward_precision * np.minimum(softmax.slopes, 0)
-        squares = slopes @ d_slopes + bias @ d_bias + softmax.slopes @ backward
-        loss = squares / 2 - np.log(chance) @ exact_weights
-        gradient = [
-            slope_unit.T @ (d_slopes + backward + flat @ residuals.ravel()),
-            bias_unit * (d_bias + shortlist.bias_gradient(residuals)),
-        ]
+    def precondition(diagonal: FloatArray, vector: FloatArray) -> FloatArray:
+        return np.concatenate([slope_inverse @ vector[:n_slopes], vector[n_slopes:] / diagonal])
+
+    def evaluate(x: FloatArray) -> Point:
+        softmax, angles = unpack(x)
+        sums = reduce(add, map_blocks(partial(block_sums, softmax, angles), blocks))
+        (value, gradient), diagonal = objective.penalty(softmax), bias_curvature
         if rates:
             penalty, d_angles = rates.penalty(angles, sizes)
-            d_angles -= np.sin(2 * angles) * shortlist.tie_gradient(proba * rates.rise)
-            return loss + penalty, np.concatenate([*gradient, angle_unit * d_angles])
-        return loss, np.concatenate(gradient)
+            value, gradient = value + penalty, np.concatenate([gradient, d_angles])
+            diagonal = np.concatenate([diagonal, rates.curvature(angles, sizes)])
+        return Point(x, sums[0] + value, sums[1:] + gradient, partial(precondition, diagonal))
 
-    options = {"maxiter": MAX_STEPS, "gtol": 0.03, "ftol": 1e-7}
-    origin = np.zeros(cuts[-1] + len(angle_unit))
-    result = minimize(evaluate, origin, jac=True, method="L-BFGS-B", options=options)
-    softmax, angles = unpack(result.x)
+    with repeated_map(len(blocks)) as map_blocks:
+        origin = np.concatenate([start.slopes, start.bias, rates.angles if rates else []])
+        best, _ = minimize(evaluate, origin, lambda value: TOLERANCE + ROUNDING * value, MAX_STEPS)
+    softmax, angles = unpack(best)
     return softmax, np.abs(angles)
 
 
-def _slope_units(objective: Objective, proba: FloatArray) -> FloatArray:
-    """Whiten the slopes by the softmax's curvature; the features are strongly correlated."""
-    n_rows = len(objective.weights)
-    rows = np.random.default_rng(0).choice(n_rows, min(n_rows, CURVATURE_ROWS), replace=False)
-    features, proba = objective.features.take(rows, axis=2), proba.take(rows, axis=1)
-    centred = features - np.einsum("fsr,sr->fr", features, proba)[:, None]
-    centred *= np.sqrt(proba * objective.weights[rows] * (n_rows / len(rows) / 2))
-    flat = centred.reshape(len(features), -1)
+def _block_sums(
+    objective: Objective,
+    likelihood: FloatArray,
+    rates: Rates | None,
+    softmax: Softmax,
+    angles: FloatArray,
+    rows: slice,
+) -> FloatArray:
+    """Return some rows' loss, then its gradient in the slopes, the bias and any angles."""
+    shortlist, features = objective.shortlist[rows], objective.features[..., rows]
+    proba, weights = softmax.proba(shortlist, features), objective.weights[rows]
+    total: FloatArray
+    if rates:
+        rate = shortlist.tie(np.square(np.sin(angles), dtype="f4"))
+        total = rates.rise[:, rows] * rate.take(shortlist.classes)
+        total += likelihood[:, rows]
+    else:
+        total = likelihood[:, rows].copy()
+    chance = np.einsum("sr,sr->r", proba, total) + np.float32(1e-30)
+    proba *= weights / chance
+    residuals = np.multiply(proba, np.subtract(chance, total, out=total), out=total)
+    sums = [
+        [-(np.log(chance) * weights).sum(dtype=float)],
+        (features.swapaxes(0, 1) @ residuals[..., None]).sum(axis=0, dtype=float)[:, 0],
+        shortlist.bias_gradient(residuals),
+    ]
+    if rates:
+        proba *= rates.rise[:, rows]
+        sums.append(-np.sin(2 * angles) * shortlist.tie_gradient(proba))
+    return np.concatenate(sums)
+
+
+def _curvatures(objective: Objective, softmax: Softmax) -> tuple[FloatArray, ...]:
+    """Return the classes' sizes, the bias's curvature, and the inverse of the slopes'.
+
+    The last is a whole matrix, since the features are strongly correlated.
+    """
+    shortlist, weights = objective.shortlist, objective.weights
+    proba = softmax.proba(shortlist, objective.features)
+    mass = proba * weights
+    sizes = shortlist.class_sums(mass)
+    spreads = np.maximum(sizes - shortlist.class_sums(mass * proba), 0)[: shortlist.n_classes]
+    stride = len(weights) // CURVATURE_ROWS | 1  # odd, so as to meet two classes that alternate
+    features, proba = objective.features[..., ::stride].copy(), proba[:, ::stride]
+    features -= np.einsum("fsr,sr->fr", features, proba)[:, None]
+    features *= np.sqrt(mass[:, ::stride] * (stride / 2))
+    flat = features.reshape(len(features), -1)
     curvature = (flat @ flat.T).astype(float)
     curvature += np.diag(objective.slope_precision + 1e-3 * np.diag(curvature))
-    return np.linalg.inv(np.linalg.cholesky(curvature)).T
+    return sizes, spreads / 2 + objective.bias_precision, np.linalg.inv(curvature)

@@ -15,7 +15,9 @@ from typing import Self
 
 import numpy as np
 
+from unflip._core.blocks import even_blocks
 from unflip._core.labels import Labels
+from unflip._core.threads import map_threads
 from unflip._core.types import FloatArray, IntArray
 
 SCATTER = 0.02  # differences within a tail mean little below this share of its mean
@@ -169,7 +171,10 @@ class Shortlist:
 
     def best_class(self, values: FloatArray) -> IntArray:
         """Return each row's class with the largest value; never one of the tail."""
-        slots: IntArray = values[: self.n_top].argmax(axis=0)
+        # The first slot that holds it: `argmax` down columns is several times slower.
+        countdown = np.arange(self.n_top, 0, -1, dtype=np.min_scalar_type(self.n_top))[:, None]
+        is_best = values[: self.n_top] == self.best_value(values)
+        slots: IntArray = self.n_top - (is_best * countdown).max(axis=0).astype(np.intp)
         return slots if self.is_complete else self.classes[slots, np.arange(len(slots))]
 
     def best_value(self, values: FloatArray) -> FloatArray:
@@ -214,11 +219,16 @@ class Shortlist:
         if self.is_complete:
             return matrix @ values
         top, other = self.top, values[-1]
-        excess, starts = values[: self.n_top] - other, top * self.n_classes
+        excess = values[: self.n_top] - other
         row_sums, column_sums = matrix.sum(axis=1), matrix.sum(axis=0)
         products = row_sums[top] * other
-        for classes, amount in zip(top, excess, strict=True):
-            products += matrix.take(starts + classes) * amount
+
+        def add_pairs(rows: slice) -> None:
+            listed = top[:, rows].T
+            pairs = matrix.take(listed[:, :, None] * self.n_classes + listed[:, None])
+            products[:, rows] += np.einsum("rst,tr->sr", pairs, excess[:, rows])
+
+        list(map_threads(add_pairs, even_blocks(len(other), self.n_top**2)))
         total = (column_sums[top] * excess).sum(axis=0) + row_sums.sum() * other
         return self._with_tail(products, total - products.sum(axis=0))
 
