@@ -8,8 +8,9 @@ from sklearn.kernel_ridge import KernelRidge as ExactKernelRidge
 from sklearn.linear_model import Ridge as ExactRidge
 from sklearn.tree import DecisionTreeClassifier
 
-from unflip._learning.builtin import forest, ridge
+from unflip._learning.builtin import forest, members, ridge
 from unflip._learning.builtin.kernel import KernelRidge
+from unflip._learning.climbing import climb
 from unflip._learning.out_of_bag import out_of_bag
 
 
@@ -76,3 +77,24 @@ def test_out_of_bag_scores_equal_scikit_learns_until_rows_are_tied(rows):
     assert len(lacking) == 0
     _, lacking = out_of_bag(model, X, np.maximum(np.arange(90) - 9, 0), 3)
     assert list(lacking) == list(range(10))
+
+
+def test_trees_that_split_on_merged_classes_still_vote_for_the_real_ones(monkeypatch):
+    monkeypatch.setattr(forest, "SPLIT_CLASSES", 8)
+    rng, codes = np.random.default_rng(0), np.arange(600) % 40
+    X = (10 * rng.normal(size=(40, 6))[codes] + rng.normal(size=(600, 6)) / 9).astype(np.float32)
+    grown = forest.grow_forest(X, np.eye(40)[codes], np.arange(600), np.ones(600), 1, rng)
+    assert np.array_equal(grown.held_out.argmax(axis=1), codes)
+    assert_allclose(grown.model.scores(X[:1]), grown.model.scores(X)[:1], atol=1e-6)
+
+
+def test_scores_become_probabilities_by_a_softplus():
+    scores = np.linspace(-0.9, 2, 500)[None]
+    expected = np.logaddexp(0, scores / members.SOFTNESS)
+    assert_allclose(members.as_probabilities(scores), expected / expected.sum(), rtol=5e-4)
+
+
+@pytest.mark.parametrize("start", range(5))
+@pytest.mark.parametrize("peak", range(5))
+def test_climbing_finds_a_single_peak_from_anywhere(start, peak):
+    assert climb(lambda at: -abs(at - peak), 5, start) == peak

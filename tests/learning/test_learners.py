@@ -136,7 +136,7 @@ def test_the_solver_cross_fits_as_the_learner_would(monkeypatch, kind):
     weights = np.linspace(0, 2, len(X))
     expected = out_of_fold_probabilities(*arguments, weights=weights)
     monkeypatch.setattr(logistic, "LARGE_CELLS", 0)
-    assert_allclose(out_of_fold_probabilities(*arguments, weights=weights), expected, atol=0.01)
+    assert_allclose(out_of_fold_probabilities(*arguments, weights=weights), expected, atol=5e-3)
 
 
 def test_dask_workers_give_the_same_result_as_one_process():

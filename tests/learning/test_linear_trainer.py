@@ -65,7 +65,7 @@ def test_held_out_scores_are_scikit_learns_whatever_was_fitted_before(monkeypatc
     expected = cross_val_predict(estimator, X, y, cv=KFold(4), method="predict_proba")
     assert_allclose(fit.held_out, expected, atol=1e-3)
     (model,) = fit.finish()
-    assert_allclose(model.predict_proba(X), clone(estimator).fit(X, y).predict_proba(X), atol=1e-3)
+    assert_allclose(model.predict_proba(X), clone(estimator).fit(X, y).predict_proba(X), atol=5e-3)
 
 
 def test_transformers_are_fitted_once_a_fold_and_run_once_a_prediction(gaussians):

@@ -15,7 +15,7 @@ from unflip._learning.logistic import inverse_strength, numeric_features, solver
 from unflip._learning.losses import Loss, label_loss
 from unflip._learning.softmax import SoftmaxSolver
 
-HELD_OUT_TOL = 1e-4  # far below the difference between two folds' models
+HELD_OUT_TOL = 1e-5  # a looser one stops in the long, flat valleys of the forward loss
 # Small models are fitted several folds at a time, while their coefficients stay in the cache.
 TOGETHER_CELLS, MOST_TOGETHER = 2**15, 10
 

@@ -25,6 +25,7 @@ from unflip._learning.softmax import SoftmaxSolver
 from unflip._learning.task import Task
 from unflip._learning.trainer import Fit, Trainer
 
+FINAL_TOL = 1e-6  # closer than that of the held-out scores, by which the fit is calibrated
 KEPT_CELLS = 2**27  # of the folds' transformed features; those beyond are made again for each fit
 
 
@@ -67,7 +68,7 @@ class LinearTrainer(Trainer):
             model, features, solver = self._whole
             # Lighter rows make the learner's own penalty count for more.
             lighter = replace(loss, weights=loss.weights / firmness)
-            learner = fit_logistic(final_step(model), features, lighter, solver, start)
+            learner = fit_logistic(final_step(model), features, lighter, solver, start, FINAL_TOL)
             return (with_final_step(model, learner),)
 
         return Fit(held_out, finish)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from unflip._core.types import Classifier, Features, FloatArray
 from unflip._learning.losses import Loss
-from unflip._learning.softmax import MAX_ITER, LinearModel, SoftmaxSolver
+from unflip._learning.softmax import MAX_ITER, TOLERANCE, LinearModel, SoftmaxSolver
 
 LARGE_CELLS = 500_000
 LARGE_SCORES = 50_000  # or as many coefficients
@@ -73,10 +73,11 @@ def fit_logistic(
     loss: Loss,
     solver: SoftmaxSolver | None = None,
     start: FloatArray | None = None,
+    tol: float = TOLERANCE,
 ) -> Classifier:
     """Minimise `loss` under `estimator`'s penalty. Pass `solver` if there is one for X already."""
     solver = solver or SoftmaxSolver(numeric_features(X))
-    model = solver.solve(loss, inverse_strength(estimator), start, max_iter=MAX_ITER)
+    model = solver.solve(loss, inverse_strength(estimator), start, tol=tol, max_iter=MAX_ITER)
     if model.n_iter == MAX_ITER:
         warnings.warn(
             f"Logistic regression did not converge in {MAX_ITER} steps. Strengthen its penalty.",

@@ -6,6 +6,7 @@ gradient in the scores is always `weight · (p − target)`; the losses differ i
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,34 +16,40 @@ SMALLEST_LOG = -50.0  # keeps float32 away from subnormal numbers, which are slo
 LEAST_LIKELIHOOD = np.float32(1e-12)  # even a label that T rules out must leave its row a posterior
 
 
+class Terms(NamedTuple):
+    """A loss on one block of rows."""
+
+    losses: FloatArray  # (n_models, n_rows), unweighted
+    residuals: FloatArray  # the weighted loss's slope in each score
+    curvature: FloatArray  # the rows' sum of weight · p · (1 − p), (n_models, n_classes)
+
+
 @dataclass(frozen=True)
 class Loss:
     """A weighted sum over rows.
 
-    `block(scores, rows, weights)` returns the loss of each of some rows, and overwrites their
-    scores with the gradient. Its weights are (n_models, n_rows), since each fold has its own.
+    Its functions take weights of their own, (n_models, n_rows), since each fold leaves out other
+    rows. `block(scores, rows, weights)` overwrites the scores.
     """
 
     n_classes: int
     weights: FloatArray  # (n_rows,); a row of weight 0 is left out
-    shares: Callable[[FloatArray], FloatArray]  # roughly each class's part of such weights
-    block: Callable[[FloatArray, slice, FloatArray], FloatArray]
+    shares: Callable[[FloatArray], FloatArray]  # roughly each class's part of the weights
+    block: Callable[[FloatArray, slice, FloatArray], Terms]
 
 
 def label_loss(codes: IntArray, n_classes: int, weights: FloatArray | None = None) -> Loss:
     """Return `−Σ_r weights[r] · log p[r, codes[r]]`, with no (n_rows, n_classes) table."""
     codes = np.asarray(codes, np.intp)
 
-    def block(scores: FloatArray, rows: slice, weights: FloatArray) -> FloatArray:
+    def block(scores: FloatArray, rows: slice, weights: FloatArray) -> Terms:
         n_models, _, n_rows = scores.shape
-        cells = (n_classes * np.arange(n_models)[:, None] + codes[rows]) * n_rows + np.arange(
-            n_rows
-        )
+        starts = (n_classes * np.arange(n_models)[:, None] + codes[rows]) * n_rows
+        cells = starts + np.arange(n_rows)
         own = scores.take(cells)
-        top, sums = exponentiate(scores)
-        scores *= (weights / sums)[:, None]
-        scores.ravel()[cells] -= weights
-        return np.asarray(top - own + np.log(sums))
+        log_sums, residuals, curvature = _log_sum_exp(scores, weights)
+        residuals.ravel()[cells] -= weights
+        return Terms(log_sums - own, residuals, curvature)
 
     def shares(weights: FloatArray) -> FloatArray:
         return np.array([np.bincount(codes, own, n_classes) for own in weights], float)
@@ -59,13 +66,11 @@ def cross_entropy(targets: FloatArray, weights: FloatArray | None = None) -> Los
     columns = np.empty(targets.T.shape, np.float32)
     np.divide(targets.T, np.where(totals > 0, totals, 1), out=columns, casting="same_kind")
 
-    def block(scores: FloatArray, rows: slice, weights: FloatArray) -> FloatArray:
+    def block(scores: FloatArray, rows: slice, weights: FloatArray) -> Terms:
         own = np.einsum("mkr,kr->mr", scores, columns[:, rows])
-        top, sums = exponentiate(scores)
-        scores /= sums[:, None]
-        scores -= columns[:, rows]
-        scores *= weights[:, None]
-        return np.asarray(top - own + np.log(sums))
+        log_sums, residuals, curvature = _log_sum_exp(scores, weights)
+        residuals -= np.multiply(columns[:, rows], weights[:, None], out=scores)
+        return Terms(log_sums - own, residuals, curvature)
 
     row_weights = totals if weights is None else totals * weights
     return Loss(len(columns), row_weights, lambda own: own @ columns.T, block)
@@ -76,13 +81,12 @@ def forward_loss(likelihood: FloatArray, weights: FloatArray | None = None) -> L
     columns = np.array(likelihood.T, order="C", dtype=np.float32)
     columns += LEAST_LIKELIHOOD
 
-    def block(scores: FloatArray, rows: slice, weights: FloatArray) -> FloatArray:
-        _, sums = exponentiate(scores)
-        chance = np.einsum("mkr,kr->mr", scores, columns[:, rows]) / sums
-        factors = columns[:, rows] / chance[:, None]
-        scores *= np.subtract(1, factors, out=factors)
-        scores *= (weights / sums)[:, None]
-        return np.asarray(-np.log(chance))
+    def block(scores: FloatArray, rows: slice, weights: FloatArray) -> Terms:
+        _, residuals, curvature = _log_sum_exp(scores, weights)
+        chance = np.einsum("mkr,kr->mr", scores, columns[:, rows])
+        ratios = np.divide(columns[:, rows], chance[:, None], out=scores)
+        residuals *= np.subtract(1, ratios, out=ratios)
+        return Terms(-np.log(chance), residuals, curvature)
 
     def shares(weights: FloatArray) -> FloatArray:
         return np.asarray((weights / columns.sum(axis=0)) @ columns.T)
@@ -93,13 +97,22 @@ def forward_loss(likelihood: FloatArray, weights: FloatArray | None = None) -> L
 
 def softmax_columns(scores: FloatArray) -> FloatArray:
     """Overwrite each column of (n_classes, n_rows) scores with its softmax, and return them."""
-    scores /= exponentiate(scores)[1]
+    _normalize(scores)
     return scores
 
 
-def exponentiate(scores: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Overwrite each column with `exp(score − top score)`. Return the tops, and the new sums."""
+def _log_sum_exp(scores: FloatArray, weights: FloatArray) -> Terms:
+    """Return the part that all the losses share, and leave the probabilities in `scores`."""
+    top, sums = _normalize(scores)
+    residuals = np.multiply(scores, weights[:, None], order="C")
+    curvature = (scores @ weights[..., None])[..., 0] - np.vecdot(residuals, scores)
+    return Terms(top + np.log(sums), residuals, curvature)
+
+
+def _normalize(scores: FloatArray) -> tuple[FloatArray, FloatArray]:
     top = scores.max(axis=-2)
     scores -= top[..., None, :]
     np.exp(scores.clip(SMALLEST_LOG, 0, out=scores), out=scores)
-    return top, scores.sum(axis=-2)
+    sums = scores.sum(axis=-2)
+    scores /= sums[..., None, :]
+    return top, sums

@@ -17,7 +17,8 @@ from unflip._learning.losses import Loss, softmax_columns
 
 Block: TypeAlias = tuple[slice, Features, FloatArray]  # rows, their features, their weights
 
-MAX_ITER = 1000
+MAX_ITER, TOLERANCE = 1000, 1e-8
+LEAST_CURVATURE = 0.25  # that of one row in doubt
 PRODUCT_CELLS = 2**20  # a block of X is still in the cache for the gradient's product
 SPARSE_SCORE_CELLS = 2**22  # each sparse block pays for a whole gradient, so they are few
 
@@ -64,7 +65,7 @@ class SoftmaxSolver:
         C: float = 1.0,
         start: FloatArray | None = None,
         *,
-        tol: float = 1e-8,
+        tol: float = TOLERANCE,
         max_iter: int = MAX_ITER,
     ) -> LinearModel:
         """Minimise `C · loss + ‖coef‖² / 2`, as scikit-learn's LogisticRegression does.
@@ -145,12 +146,14 @@ class SoftmaxSolver:
         np.subtract(sums.products.reshape(coef.shape), shift, out=gradient[..., :-1])
         gradient /= total
         gradient[..., :-1] += penalty * coef
-        curvature = (sums.curvature / total + 1e-12).astype(theta.dtype)
+        # A class that is far below its share, or fading away, has next to no curvature, and
+        # Newton's step would overshoot.
+        curvature = (np.maximum(sums.curvature, np.abs(sums.residuals)) + LEAST_CURVATURE) / total
         return Point(
             theta,
             sums.loss / total + penalty * float(np.square(coef).sum()) / 2,
             _centred(gradient),
-            lambda vector: self._precondition(vector, curvature, penalty),
+            lambda vector: self._precondition(vector, curvature.astype(theta.dtype), penalty),
         )
 
     def _precondition(
@@ -183,13 +186,11 @@ def _scores(coef: FloatArray, intercept: FloatArray, X: Features) -> FloatArray:
 
 def _block_sums(loss: Loss, coef: FloatArray, intercept: FloatArray, block: Block) -> _Sums:
     rows, X, weights = block
-    residuals, ones = _scores(coef, intercept, X), np.ones(X.shape[0], X.dtype)
-    value = (loss.block(residuals, rows, weights) * weights).sum(dtype=float)
-    sums, products = residuals @ ones, residuals.reshape(len(coef), -1) @ X
-    # Half a residual's size is p · (1 − p) on average. Unlike that, it does not vanish for a class
-    # far below its share, where Newton's step would overshoot.
-    sizes = np.abs(residuals, out=residuals) @ ones
-    return _Sums(float(value), sums.astype(float), products, sizes / 2)
+    losses, residuals, curvature = loss.block(_scores(coef, intercept, X), rows, weights)
+    sums, products = residuals @ np.ones(X.shape[0], X.dtype), residuals.reshape(len(coef), -1) @ X
+    return _Sums(
+        float((losses * weights).sum(dtype=float)), sums.astype(float), products, curvature
+    )
 
 
 def _centred(theta: FloatArray) -> FloatArray:

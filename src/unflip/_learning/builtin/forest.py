@@ -1,21 +1,26 @@
 """A random forest, grown on whole units and kept as plain arrays."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from unflip._core.blocks import row_blocks
 from unflip._core.threads import map_threads
-from unflip._core.types import FloatArray, IntArray
+from unflip._core.types import BoolArray, FloatArray, IntArray
 
 LEAST_TREES, MOST_TREES = 48, 160
 FOREST_ROWS = 320_000  # the rows of all trees together, which sets their number
 IN_BAG = 0.6
 TREE_ROWS = 6000  # and a tenth of the rows beyond
 MAX_SPLIT_FEATURES = 16
+SPLIT_CLASSES = 128
+THREAD_CELLS = 2500
+DENSE_VOTES = 20  # a sparse product costs about as much for each vote as so many dense values
+WALKERS = 2**15  # pairs of a row and a tree
 
 
 @dataclass(frozen=True)
@@ -30,21 +35,26 @@ class Forest:
 
     def scores(self, X: FloatArray) -> FloatArray:
         """Average the class shares of the leaves that each row falls in."""
-        blocks = row_blocks(len(X), len(self.roots), 2**16)
+        blocks = row_blocks(len(X), len(self.roots), 2**19)
         return np.concatenate([self._votes(self._leaves(X[rows])) for rows in blocks])
 
     def _leaves(self, X: FloatArray) -> IntArray:
-        leaves = np.tile(self.roots.astype(np.intp), len(X))
+        """Return (n_rows, n_trees) leaves, a few trees at a time so that they stay in the cache."""
+        groups = np.array_split(self.roots, -(-len(self.roots) * len(X) // WALKERS))
+        return np.concatenate([self._walk(X, roots) for roots in groups]).T
+
+    def _walk(self, X: FloatArray, roots: IntArray) -> IntArray:
+        leaves = roots.astype(np.intp).repeat(len(X))
         moving, nodes = np.arange(len(leaves)), leaves
-        starts, values = np.repeat(np.arange(len(X)) * X.shape[1], len(self.roots)), X.ravel()
+        starts, values = np.tile(np.arange(len(X)) * X.shape[1], len(roots)), X.ravel()
         while len(moving):
             for _ in range(4):  # dropping the rows that have arrived costs as much as a step
                 right = values.take(starts + self.feature.take(nodes)) > self.threshold.take(nodes)
                 nodes = self.children.take(2 * nodes + right).astype(np.intp)
             leaves[moving] = nodes
             onward = np.flatnonzero(self.children.take(2 * nodes) != nodes)
-            moving, nodes, starts = moving[onward], nodes[onward], starts[onward]
-        return leaves.reshape(len(X), -1)
+            moving, nodes, starts = moving.take(onward), nodes.take(onward), starts.take(onward)
+        return leaves.reshape(len(roots), len(X))
 
     def _votes(self, leaves: IntArray) -> FloatArray:
         """Average over each row's (n_rows, n_trees) leaves. A tree at −1 has no vote."""
@@ -55,6 +65,8 @@ class Forest:
             (weights, leaves[votes], np.append(0, n_votes.cumsum())),
             shape=(len(leaves), len(self.feature)),
         )
+        if DENSE_VOTES * visits.nnz > np.prod(self.shares.shape):
+            return np.asarray(visits @ self.shares.toarray())
         return np.asarray((visits @ self.shares).toarray())
 
 
@@ -77,15 +89,18 @@ def grow_forest(
 ) -> GrownForest:
     """Split on each row's likeliest class in `targets`, weighted by how sure that is."""
     codes, weights = targets.argmax(axis=1), weights * targets.max(axis=1) ** 2
-    n_units = units.max() + 1
+    n_units, n_classes = units.max() + 1, targets.shape[1]
+    is_many = n_classes > SPLIT_CLASSES
     n_bagged = max(1, int(n_units * min(IN_BAG, 0.1 + TREE_ROWS / len(X))))
     n_trees = np.clip(FOREST_ROWS * n_units // (n_bagged * len(X)), LEAST_TREES, MOST_TREES)
     n_features = min(int(np.sqrt(X.shape[1]) + 0.5), MAX_SPLIT_FEATURES)
 
-    def grow(seed: int) -> tuple[Forest, IntArray, FloatArray]:
-        bagged = np.zeros(n_units, bool)
-        bagged[np.random.default_rng(seed).choice(n_units, n_bagged, replace=False)] = True
+    def grow(seed: int) -> _Tree:
+        bagged, own_rng = np.zeros(n_units, bool), np.random.default_rng(seed)
+        bagged[own_rng.choice(n_units, n_bagged, replace=False)] = True
         bag = np.flatnonzero(bagged[units])
+        # A split's cost grows with the classes, and a few dealt into one rarely meet in a node.
+        kinds = own_rng.permutation(n_classes)[codes] % SPLIT_CLASSES if is_many else codes
         # Random cuts add variety, but need a wider choice, and labels that they can follow.
         is_extra = leaf_rows == 1 and seed % 2
         tree = (ExtraTreeClassifier if is_extra else DecisionTreeClassifier)(
@@ -93,41 +108,43 @@ def grow_forest(
             max_features=min(n_features * (1 + is_extra), X.shape[1]),
             random_state=seed,
         )
-        tree.fit(X[bag], codes[bag], weights[bag], check_input=False)
-        leaves = tree.apply(X, check_input=False).astype(np.int32)
-        at, shape = leaves[bag], (tree.tree_.node_count, targets.shape[1])
-        mass = (weights[bag] / np.bincount(at, weights[bag])[at]).astype(np.float32)
-        leaves[bag] = -1
-        shares = sparse.csr_array((mass, (at, codes[bag])), shape=shape)
-        return _as_arrays(tree.tree_, shares), leaves, tree.feature_importances_
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            tree.fit(X[bag], kinds[bag], weights[bag], check_input=False)
+        nodes = tree.tree_
+        children = np.column_stack([nodes.children_left, nodes.children_right])
+        return _Tree(
+            np.maximum(nodes.feature, 0).astype(np.int32),
+            nodes.threshold.astype(np.float32),
+            np.where(children < 0, np.arange(len(children))[:, None], children).astype(np.int32),
+            tree.apply(X, check_input=False).astype(np.int32),
+            bagged[units],
+            tree.feature_importances_,
+        )
 
-    trees, leaves, importances = zip(
-        *map_threads(grow, (rng.integers(2**30) + np.arange(n_trees)).tolist()), strict=True
-    )
-    forest = _join(trees)
-    table = np.column_stack(leaves)
-    held_out = forest._votes(np.where(table < 0, -1, table + forest.roots))
-    return GrownForest(forest, held_out, np.mean(importances, axis=0))
-
-
-def _as_arrays(tree: Any, shares: Any) -> Forest:
-    children = np.column_stack([tree.children_left, tree.children_right])
-    children = np.where(children < 0, np.arange(tree.node_count)[:, None], children)
-    return Forest(
-        np.zeros(1, np.int32),
-        np.maximum(tree.feature, 0).astype(np.int32),
-        tree.threshold.astype(np.float32),
-        children.astype(np.int32).ravel(),
-        shares,
-    )
-
-
-def _join(trees: tuple[Forest, ...]) -> Forest:
-    roots = np.cumsum([0, *(len(tree.feature) for tree in trees[:-1])], dtype=np.int32)
-    return Forest(
+    seeds = (rng.integers(2**30) + np.arange(n_trees)).tolist()
+    # Small trees spend their time in scikit-learn's Python, where threads take turns.
+    trees = [*(map_threads if len(X) * n_features > THREAD_CELLS else map)(grow, seeds)]
+    roots = np.cumsum([0, *(len(tree.feature) for tree in trees)], dtype=np.int32)
+    n_nodes, roots = roots[-1], roots[:-1]
+    leaves = np.column_stack([tree.leaves for tree in trees]) + roots
+    in_bag = np.column_stack([tree.in_bag for tree in trees])
+    rows, at = np.nonzero(in_bag)[0], leaves[in_bag]
+    mass = (weights[rows] / np.bincount(at, weights[rows])[at]).astype(np.float32)
+    forest = Forest(
         roots,
         np.concatenate([tree.feature for tree in trees]),
         np.concatenate([tree.threshold for tree in trees]),
-        np.concatenate([tree.children + root for tree, root in zip(trees, roots, strict=True)]),
-        sparse.vstack([tree.shares for tree in trees], format="csr"),
+        np.vstack([tree.children + root for tree, root in zip(trees, roots, strict=True)]).ravel(),
+        sparse.csr_array((mass, (at, codes[rows].astype(np.int32))), shape=(n_nodes, n_classes)),
     )
+    held_out = forest._votes(np.where(in_bag, -1, leaves))
+    return GrownForest(forest, held_out, np.mean([tree.importance for tree in trees], axis=0))
+
+
+class _Tree(NamedTuple):
+    feature: IntArray
+    threshold: FloatArray
+    children: IntArray  # (n_nodes, 2)
+    leaves: IntArray  # of every row
+    in_bag: BoolArray
+    importance: FloatArray

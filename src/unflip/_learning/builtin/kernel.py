@@ -57,7 +57,7 @@ class KernelRidge:
         stretch = (stretch * np.sqrt(SHARPNESS / usual_square)).astype(np.float32)
         self._kernel = kernel = Kernel(np.unique(chosen * stretch, axis=0), stretch)
         exact = kernel.landmarks.astype(float)
-        gram = _similarities(exact, exact) + 1e-3 * np.eye(len(exact))
+        gram = _similarities(exact, exact, float) + 1e-3 * np.eye(len(exact))
         root = linalg.cholesky(gram, check_finite=False)
         self._whitening = linalg.lapack.dtrtri(root)[0].astype(np.float32)
         features = np.empty((len(X), len(exact)), np.float32)
@@ -75,9 +75,11 @@ class KernelRidge:
         return held_out, KernelModel(self._kernel, linear)
 
 
-def _similarities(X: FloatArray, landmarks: FloatArray) -> FloatArray:
-    values = (2 * X) @ landmarks.T
-    values -= np.einsum("ij,ij->i", X, X)[:, None]
-    values -= np.einsum("ij,ij->i", landmarks, landmarks)
+def _similarities(X: FloatArray, landmarks: FloatArray, dtype: type = np.float32) -> FloatArray:
+    """Return `exp(2 x·l − ‖x‖² − ‖l‖²)`, its exponent from one product in X's precision."""
+    left = np.column_stack([2 * X, -np.einsum("ij,ij->i", X, X), np.ones(len(X), X.dtype)])
+    lengths = np.einsum("ij,ij->i", landmarks, landmarks)
+    right = np.column_stack([landmarks, np.ones_like(lengths), -lengths])
+    values: FloatArray = (left @ right.T).astype(dtype, copy=False)
     # The floor keeps later products clear of subnormal numbers, which are slow.
-    return np.exp(np.clip(values, -25, 0, out=values), out=values)
+    return np.exp(values.clip(-25, 0, out=values), out=values)

@@ -54,6 +54,9 @@ class Member:
 
 def as_probabilities(scores: FloatArray) -> FloatArray:
     """Make positive scores of a regression's, keeping the order of those near or below 0."""
-    positive = np.logaddexp(0, np.maximum(scores / SOFTNESS, -30), dtype=np.float32)
+    steps = np.divide(scores, SOFTNESS, dtype=np.float32)
+    # log(1 + eˣ), several times as fast as by `logaddexp`. Far from 0 it is just eˣ or x.
+    powers = np.exp(steps.clip(-30, 30))
+    positive = np.where(steps < -8, powers, np.maximum(np.log(1 + powers), steps))
     positive /= positive.sum(axis=1, keepdims=True)
     return np.asarray(positive)

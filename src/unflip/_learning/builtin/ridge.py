@@ -7,6 +7,7 @@ from scipy import linalg
 
 from unflip._core.blocks import row_blocks
 from unflip._core.types import FloatArray, IntArray
+from unflip._learning.climbing import climb
 from unflip._learning.softmax import LinearModel
 
 PENALTIES = np.logspace(-2, 3.5, 12)  # in units of a row's mean squared norm
@@ -48,11 +49,11 @@ class Ridge:
                 basis.reshape(*rows.shape, -1), inside.reshape(*rows.shape, -1), shrink
             )
 
-        def error(shrink: FloatArray) -> float:
-            return sum(float(np.square(residuals(rows, shrink)).sum()) for rows in tuning)
+        def fit_at(at: int) -> float:
+            return -sum(float(np.square(residuals(rows, shrinks[at])).sum()) for rows in tuning)
 
         shrinks = 1 / (self._spectrum + unit * PENALTIES[:, None]).astype(np.float32)
-        shrink = min(shrinks, key=error)
+        shrink = shrinks[climb(fit_at, len(shrinks), len(shrinks) // 2)]
         held_out = np.empty(targets.shape, np.float32)
         for rows in self._batches:
             held_out[rows] = targets[rows] - residuals(rows, shrink) / self._roots[rows]

@@ -5,11 +5,11 @@ share. A row is judged by the counts of the other rows, so that none explains it
 """
 
 from bisect import bisect_left
-from functools import cache
 
 import numpy as np
 
 from unflip._core.types import FloatArray
+from unflip._learning.climbing import climb
 from unflip._learning.noise.evidence import Evidence, Split
 
 STRENGTHS = [0.25 * 3**power for power in range(8)]  # of the Dirichlet prior, in rows a class
@@ -51,17 +51,10 @@ class Confusions:
             np.ascontiguousarray(values[..., ::stride]) for values in (*terms, *split)
         )
 
-        @cache
         def log_likelihood(at: int) -> float:
             return Split(*parts).log_likelihood(_shrunk(hits, totals, prior, STRENGTHS[at]))
 
-        at = bisect_left(STRENGTHS, near)
-        for step in (-1, 1):
-            while 0 <= at + step < len(STRENGTHS) and log_likelihood(at + step) > log_likelihood(
-                at
-            ):
-                at += step
-        return float(STRENGTHS[at])
+        return float(STRENGTHS[climb(log_likelihood, len(STRENGTHS), bisect_left(STRENGTHS, near))])
 
     def matrix(self, rates: FloatArray, strength: float) -> FloatArray:
         """Return T, (n_kinds, n_classes), given each class's rate of wrong labels."""
