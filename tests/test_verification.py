@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from unflip import verification
 from unflip._core.labels import MISSING, Labels
 from unflip.verification import draw_plan
 
@@ -89,3 +90,22 @@ def test_a_pattern_along_the_key_cannot_line_up_with_the_draws():
     for _ in range(20):
         rows = draw_plan(np.ones(1000), labels, 100, rng, key=key).rows
         assert 0.3 < np.mean(rows % 2) < 0.7
+
+
+def test_thinning_a_large_table_keeps_every_chance(monkeypatch):
+    monkeypatch.setattr(verification, "POOL_ROWS", 10)
+    monkeypatch.setattr(verification, "LEAST_FACTOR", 4)
+    priority, labels = 1.0 + np.arange(40) % 4, labels_with([False] * 40)
+    rng, key = np.random.default_rng(0), np.arange(40) % 3
+    assert len(verification._thin(priority / 20, 5, rng)[0]) <= 20
+    plans = [draw_plan(priority, labels, 5, rng, key=key) for _ in range(4000)]
+    assert {len(set(plan.rows)) for plan in plans} == {5}
+    assert_allclose(plans[0].inclusion_probability, priority / 20)
+    drawn = np.bincount(np.concatenate([plan.rows for plan in plans])) / 4000
+    assert_allclose(drawn, priority / 20, atol=0.02)
+
+
+def test_a_thinned_plan_is_still_spread_along_the_key():
+    key, labels = np.arange(200_000) % 10, labels_with([False] * 200_000)
+    plan = draw_plan(np.ones(200_000), labels, 100, np.random.default_rng(0), key=key)
+    assert_allclose(np.bincount(key[plan.rows]), 10, atol=2)

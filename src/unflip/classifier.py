@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from unflip._core.labels import Labels, pandas_index, read_labels
 from unflip._core.matrix import read_transition_matrix
 from unflip._core.types import Classifier, Features, FloatArray, LabelArray, Seed
-from unflip._learning.builtin import fit_builtin
+from unflip._learning.builtin.training import fit_builtin
 from unflip._learning.inputs import (
     fit_features,
     inherit_input_tags,

@@ -7,11 +7,15 @@ from typing import TypeAlias
 import numpy as np
 
 from unflip._core.labels import Labels
+from unflip._core.sampling import draw_by_weight
 from unflip._core.types import FloatArray, IntArray, LabelArray
 
 __all__ = ["VerificationPlan"]
 
 Random: TypeAlias = np.random.Generator | np.random.RandomState
+
+POOL_ROWS = 10_000
+LEAST_FACTOR = 50  # rows in the pool for each to be drawn, which leaves it even along any key
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,28 +66,41 @@ def draw_plan(
     weight = np.ones(len(labels))
     if labels.inclusion_probability is not None:
         weight[labels.is_verified] = 1 / labels.inclusion_probability[labels.is_verified]
-    candidates = rng.permutation(np.flatnonzero(~labels.is_verified))
+    candidates = np.flatnonzero(~labels.is_verified)
     if n >= len(candidates):
-        return VerificationPlan(candidates, np.ones(len(labels)))
-    if key is not None:
-        candidates = candidates[np.argsort(key[candidates], kind="stable")]
+        return VerificationPlan(rng.permutation(candidates), np.ones(len(labels)))
     # A new row weighs share / p. Holding p to at most `share` keeps every weight at 1 or more.
     n_all = min(n + np.count_nonzero(weight > 1), len(candidates))
     share = n / n_all
     inclusion = 1 / (1 + (weight - 1) * (1 - share))
-    inclusion[candidates] = _capped_shares(priority[candidates].astype(float), n_all)
-    drawn = _systematic_sample(share * inclusion[candidates], int(n), rng)
+    inclusion[candidates] = shares = _capped_shares(priority[candidates].astype(float), n_all)
+    pool, chance = _thin(share * shares, int(n), rng)
+    order = rng.permutation(len(pool))
+    if key is not None:
+        order = order[np.argsort(key[candidates[pool[order]]], kind="stable")]
+    drawn = pool[order[_systematic_sample(chance[order], int(n), rng)]]
     return VerificationPlan(rng.permutation(candidates[drawn]), inclusion)
 
 
 def _capped_shares(priority: FloatArray, total: int) -> FloatArray:
     """Return min(1, c · priority), with c such that the sum is `total`."""
-    ascending = np.sort(priority)
-    largest, rest = ascending[::-1][:total], ascending.cumsum()[::-1][:total]
+    parted = np.partition(priority, -total)
+    top = np.sort(parted[-total:])
+    largest, rest = top[::-1], (parted[:-total].sum() + top.cumsum())[::-1]
     scales = (total - np.arange(total)) / rest  # c, if the 0, 1, 2… largest are capped
     n_capped = np.argmax(largest * scales <= 1 + 1e-12)
     shares: FloatArray = priority * scales[n_capped]
     return np.where(shares < 1 - 1e-12, shares, 1)
+
+
+def _thin(chance: FloatArray, n: int, rng: Random) -> tuple[IntArray, FloatArray]:
+    """Return a pool of rows to sort, and chances within it that leave each row's own unchanged."""
+    factor = int(min(max(POOL_ROWS // n, LEAST_FACTOR), 1 / chance.max()))
+    if len(chance) <= POOL_ROWS or factor < LEAST_FACTOR:
+        return np.arange(len(chance)), chance
+    draws = draw_by_weight(chance, factor * n, rng.random(factor * n))
+    pool, n_hits = np.unique(draws, return_counts=True)
+    return pool, n_hits / factor
 
 
 def _systematic_sample(chance: FloatArray, n: int, rng: Random) -> IntArray:

@@ -24,7 +24,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from unflip import NoisyLabelClassifier
-from unflip._learning.builtin import forest, school
+from unflip._learning.builtin import growing, school
 
 NOISE = [[0.9, 0.1], [0.3, 0.7]]
 COPIES = (
@@ -39,8 +39,8 @@ EXPECTED_FAILURES = {
 
 @pytest.fixture(autouse=True)
 def small_forests(monkeypatch):
-    monkeypatch.setattr(forest, "LEAST_TREES", 16)
-    monkeypatch.setattr(forest, "MOST_TREES", 16)
+    monkeypatch.setattr(growing, "LEAST_TREES", 16)
+    monkeypatch.setattr(growing, "MOST_TREES", 16)
 
 
 @pytest.fixture(scope="module")

@@ -3,15 +3,20 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import SelectKBest
+from sklearn.impute import SimpleImputer
 from sklearn.kernel_ridge import KernelRidge as ExactKernelRidge
 from sklearn.linear_model import Ridge as ExactRidge
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 
-from unflip._learning.builtin import forest, members, ridge
+from unflip._learning.builtin import growing, members, ridge
 from unflip._learning.builtin.kernel import KernelRidge
 from unflip._learning.climbing import climb
-from unflip._learning.out_of_bag import out_of_bag
+from unflip._learning.out_of_bag import is_bagged, out_of_bag
 
 
 @pytest.fixture
@@ -61,9 +66,9 @@ def test_the_stored_trees_predict_as_scikit_learns_do(rows, monkeypatch):
             grown.append(self)
             return super().fit(*args, **kwargs)
 
-    monkeypatch.setattr(forest, "DecisionTreeClassifier", Recorded)
+    monkeypatch.setattr(growing, "DecisionTreeClassifier", Recorded)
     rng = np.random.default_rng(0)
-    model = forest.grow_forest(X, targets, np.arange(90), rng.uniform(1, 2, 90), 2, rng).model
+    model = growing.grow_forest(X, targets, np.arange(90), rng.uniform(1, 2, 90), 2, rng).model
     new = rng.normal(size=(700, 4)).astype(np.float32)
     expected = np.mean([tree.predict_proba(new) for tree in grown], axis=0)
     assert_allclose(model.scores(new), expected, atol=1e-5)
@@ -79,11 +84,38 @@ def test_out_of_bag_scores_equal_scikit_learns_until_rows_are_tied(rows):
     assert list(lacking) == list(range(10))
 
 
+def test_a_forest_is_scored_out_of_bag_behind_transformers_that_ignore_the_labels(rows):
+    (X, targets), trees = rows, RandomForestClassifier(60, oob_score=True, random_state=0)
+    columns = make_column_transformer((make_pipeline(SimpleImputer(), StandardScaler()), [2, 0]))
+    model = make_pipeline(columns, "passthrough", make_pipeline(trees)).fit(X, targets.argmax(1))
+    assert_allclose(out_of_bag(model, X, np.arange(90), 3)[0], trees.oob_decision_function_)
+
+
+class OwnScaler(StandardScaler):
+    """Could do anything with the labels."""
+
+
+@pytest.mark.parametrize("step", [TargetEncoder(), SelectKBest(), OwnScaler()])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda step: step,
+        lambda step: make_union(StandardScaler(), make_pipeline(step)),
+        lambda step: make_column_transformer((make_pipeline(step), [0])),
+        lambda step: make_column_transformer(("drop", [0]), remainder=step),
+    ],
+)
+def test_a_transformer_that_may_read_the_labels_rules_out_bags(step, wrap):
+    assert is_bagged(make_pipeline(wrap(StandardScaler()), RandomForestClassifier()))
+    assert not is_bagged(make_pipeline(wrap(step), RandomForestClassifier()))
+    assert not is_bagged(make_pipeline(None, make_pipeline(wrap(step), RandomForestClassifier())))
+
+
 def test_trees_that_split_on_merged_classes_still_vote_for_the_real_ones(monkeypatch):
-    monkeypatch.setattr(forest, "SPLIT_CLASSES", 8)
+    monkeypatch.setattr(growing, "SPLIT_CLASSES", 8)
     rng, codes = np.random.default_rng(0), np.arange(600) % 40
     X = (10 * rng.normal(size=(40, 6))[codes] + rng.normal(size=(600, 6)) / 9).astype(np.float32)
-    grown = forest.grow_forest(X, np.eye(40)[codes], np.arange(600), np.ones(600), 1, rng)
+    grown = growing.grow_forest(X, np.eye(40)[codes], np.arange(600), np.ones(600), 1, rng)
     assert np.array_equal(grown.held_out.argmax(axis=1), codes)
     assert_allclose(grown.model.scores(X[:1]), grown.model.scores(X)[:1], atol=1e-6)
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from unflip._core.matrix import invert, read_transition_matrix
+from unflip._core.sampling import draw_by_weight
 from unflip._core.types import FloatArray, IntArray
 from unflip._correction.problem import Problem, has_scores
-from unflip._learning.learners import draw_by_weight
 from unflip._learning.noise_model import estimate_transition_matrix
 from unflip.metrics import (
     anchor_transition_matrix,

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
+from unflip._core.sampling import draw_by_weight
 from unflip._core.types import Classifier, Features, FloatArray, IntArray, LabelArray, Seed
 from unflip._learning.inputs import count_rows
 from unflip._learning.logistic import fit_logistic, shares_objective, solver_stands_in
@@ -126,13 +127,6 @@ def take_rows(X: Features, rows: IntArray) -> Features:
     if isinstance(X, list | tuple):
         return [X[row] for row in rows]
     return X.take(rows) if hasattr(X, "num_rows") else X[rows]  # Arrow tables have no indexing
-
-
-def draw_by_weight(weights: FloatArray, n_draws: int, offset: float = 0.5) -> IntArray:
-    """Draw positions by systematic sampling: each within one of its expected number of times."""
-    edges = weights.cumsum()
-    marks: FloatArray = (offset + np.arange(n_draws)) * (edges[-1] / n_draws)
-    return np.searchsorted(edges, marks)
 
 
 def weight_parameter(estimator: Classifier) -> str | None:

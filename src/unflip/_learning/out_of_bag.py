@@ -9,15 +9,21 @@ from sklearn.utils import check_array
 from unflip._core.threads import map_threads
 from unflip._core.types import Classifier, Features, FloatArray, IntArray
 from unflip._learning.folds import Fold
+from unflip._learning.pipelines import SharedSteps, final_step, is_blind_to_labels
 
 LEAST_TREES = 50
 LEAST_VOTES = 6
 
 
 def is_bagged(model: Classifier) -> bool:
-    """Tell whether `model` is a forest in which enough trees miss each row."""
-    is_forest = type(model) in (RandomForestClassifier, ExtraTreesClassifier)
-    return bool(is_forest and model.bootstrap and model.n_estimators >= LEAST_TREES)
+    """Tell whether `model` is a forest in which enough trees miss each row.
+
+    It may end a Pipeline, unless a transformer could pass a row's label on to those trees.
+    """
+    forest = final_step(model)
+    is_forest = type(forest) in (RandomForestClassifier, ExtraTreesClassifier)
+    has_bags = is_forest and forest.bootstrap and forest.n_estimators >= LEAST_TREES
+    return bool(has_bags) and is_blind_to_labels(model)
 
 
 def out_of_bag(
@@ -30,6 +36,7 @@ def out_of_bag(
     sums, votes = np.zeros((len(units), n_classes)), np.zeros(len(units))
     if not is_bagged(forest):  # it lacks a class, and perhaps that class's rows
         return sums, np.arange(len(units))
+    forest, X = SharedSteps(X).run(forest)
     X = check_array(X, accept_sparse="csr", dtype=np.float32, ensure_all_finite=False)
 
     def score(pair: tuple[Any, IntArray]) -> tuple[IntArray, FloatArray]:

@@ -4,10 +4,24 @@ Any other estimator counts as a Pipeline with no transformers.
 """
 
 from copy import copy
+from typing import Any
 
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from unflip._core.types import Classifier, Features, IntArray
+
+BLIND_MODULES = tuple(
+    f"sklearn.{name}"
+    for name in (
+        "compose",
+        "decomposition",
+        "feature_extraction",
+        "impute",
+        "pipeline",
+        "preprocessing",
+    )
+)
 
 
 def final_step(estimator: Classifier) -> Classifier:
@@ -33,6 +47,19 @@ def with_final_step(model: Classifier, learner: Classifier) -> Classifier:
     joined = copy(model)
     joined.steps = [*head, (name, with_final_step(last, learner))]
     return joined
+
+
+def is_blind_to_labels(model: Classifier) -> bool:
+    """Tell whether all the transformers, at any depth, are known to ignore the labels."""
+    if type(model) is not Pipeline:
+        return True
+    parts = [part for part in model[:-1].get_params().values() if hasattr(part, "fit")]
+    return all(map(_is_blind, parts)) and is_blind_to_labels(model[-1])
+
+
+def _is_blind(transformer: Any) -> bool:
+    is_known = type(transformer).__module__.startswith(BLIND_MODULES)
+    return is_known and not get_tags(transformer).target_tags.required
 
 
 class SharedSteps:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Self, get_args
 
 from unflip._core.types import FloatArray
-from unflip._learning.builtin import MODEL_TYPES
+from unflip._learning.builtin.model import MODEL_TYPES
 from unflip.app.archive import load_tree, save_tree
 from unflip.app.cells.notation import Notation
 from unflip.app.features.embedding import Embedding

@@ -81,7 +81,7 @@ def _notation(batch: Table, source: Source, model: Model) -> Notation:
 def _predict(
     model: Model, batch: Table, notation: Notation, label: str | None, tally: Counter[str]
 ) -> dict[str, Any]:
-    proba = model.classifier.predict_proba(model.features.encode(batch, notation))
+    proba = model.classifier.predict_encoded(model.features.encode(batch, notation))
     added = {
         "predicted_label": model.classes.decode(proba.argmax(axis=1)),
         "predicted_probability": proba.max(axis=1).astype(float),

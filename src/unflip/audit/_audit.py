@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
 
 from unflip._core.estimate import Estimate
 from unflip._core.probabilities import is_dask
@@ -101,11 +100,10 @@ class LabelAudit:
     def verdict(self) -> Verdict:
         """What held-out data says of these findings."""
         fit, surveyed, gain = self._fit, self._intervals.survey is not None, None
-        if fit.noise_rate < LEAST_NOISE:
-            pass  # nothing was corrected
-        elif surveyed and fit.chances is not None:
+        is_corrected = fit.noise_rate >= LEAST_NOISE
+        if is_corrected and surveyed and fit.chances is not None:
             gain = gain_by_survey(fit, fit.chances)
-        elif fit.has_signal:
+        elif is_corrected and fit.has_signal:
             gain = gain_by_matrix(fit, self.transition_matrix, self.noise_rate)
         facts = Facts(
             noise_rate=self.noise_rate,
@@ -145,6 +143,8 @@ class LabelAudit:
         >>> len(plan.rows), plan.inclusion_probability.shape
         (10, (100,))
         """
+        from sklearn.utils import check_random_state  # nothing else in an audit waits for it
+
         return plan_verification(self._fit, n, check_random_state(random_state))
 
     def to_frame(self) -> "pd.DataFrame":

@@ -37,7 +37,10 @@ class BuiltinModel:
 
     def predict_proba(self, X: Features) -> FloatArray:
         """Return (n_rows, n_classes) probabilities of the true class."""
-        X = self.encoder.transform(X)
+        return self.predict_encoded(self.encoder.transform(X))
+
+    def predict_encoded(self, X: Features) -> FloatArray:
+        """Do so for a float array with no infinity, or a finite CSR matrix."""
         parts = []
         for block in row_blocks(X.shape[0], min(X.shape[1], 1000) + 100, BLOCK_CELLS):
             rows = self.view.transform(X[block])

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.extmath import randomized_svd
 
 from unflip._core.blocks import row_blocks
 from unflip._core.types import Features, FloatArray, IntArray
@@ -79,6 +78,8 @@ class Projection:
     @classmethod
     def fit(cls, X: Features, n_classes: int, rng: np.random.Generator) -> Self:
         """Find the directions among the most used columns."""
+        from sklearn.utils.extmath import randomized_svd
+
         counts = np.bincount(X.indices, minlength=X.shape[1])
         n_columns = np.clip(np.count_nonzero(counts), 1, max(LINEAR_CELLS // n_classes, 5000))
         columns = np.argsort(-counts, kind="stable")[:n_columns].astype(np.int32)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from unflip._core.types import Features, FloatArray, IntArray
-from unflip._learning.builtin.forest import grow_forest
+from unflip._learning.builtin.growing import grow_forest
 from unflip._learning.builtin.kernel import KernelRidge
 from unflip._learning.builtin.members import Member, Rows, as_probabilities
 from unflip._learning.cross_fitting import FoldSolver

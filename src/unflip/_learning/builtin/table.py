@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_array
 
 from unflip._core.types import Features, FloatArray, LabelArray
 
@@ -53,6 +52,8 @@ class TableEncoder:
 
     def transform(self, X: Features) -> Features:
         """Return X as a float array or a CSR matrix."""
+        from sklearn.utils import check_array
+
         table = _as_frame(X, always=bool(self.categories))
         if table is not None:
             categories = {column.position: column for column in self.categories}

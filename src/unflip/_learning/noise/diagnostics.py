@@ -1,7 +1,6 @@
 """Whether held-out scores can be used at all: do they follow the labels, and only so closely."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from unflip._core.labels import describe
 from unflip._core.types import FloatArray, LabelArray
@@ -33,6 +32,8 @@ def _refuse_swapped_columns(lift: FloatArray, spread: FloatArray, classes: Label
     natural = np.arange(len(lift))
     if (lift.argmax(axis=1) == natural).all():
         return
+    from scipy.optimize import linear_sum_assignment  # slow to load, and seldom needed
+
     _, order = linear_sum_assignment(lift, maximize=True)
     moved = np.flatnonzero(order != natural)
     gain = (lift[moved, order[moved]] - lift[moved, moved]).sum()

@@ -13,8 +13,8 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
+from unflip._core.sampling import draw_by_weight
 from unflip._core.types import FloatArray, IntArray
-from unflip._learning.learners import draw_by_weight
 from unflip._learning.noise.calibration import Softmax, stack_features
 from unflip._learning.noise.judgement import Judgement
 from unflip._learning.noise.objective import Objective, maximize

@@ -3,9 +3,9 @@
 import numpy as np
 
 from unflip._core.labels import Labels
+from unflip._core.sampling import draw_by_weight
 from unflip._core.survey import looks_uniform
 from unflip._core.types import FloatArray, IntArray
-from unflip._learning.learners import draw_by_weight
 from unflip._learning.noise.judgement import Judgement
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook
-from xlsxwriter.utility import xl_cell_to_rowcol
 
 from unflip._core.labels import describe
 from unflip.app.cells.text import cell_text
@@ -58,6 +57,8 @@ def _read_rows(book: CalamineWorkbook, name: str) -> Iterator[Row]:
 
 def _check_size(path: Path) -> None:
     """Measure each sheet first: it is read as one full rectangle, out to its farthest cell."""
+    from xlsxwriter.utility import xl_cell_to_rowcol  # slow to load
+
     with ZipFile(path) as archive:
         check_unpacked_size(path, sum(member.file_size for member in archive.infolist()))
         for member in archive.namelist():
