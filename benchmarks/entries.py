@@ -11,9 +11,12 @@ import numpy as np
 import pandas as pd
 from cleanlab.classification import CleanLearning
 from matplotlib.figure import Figure
+from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from benchmarks import simulation
 from benchmarks.contenders import cleanlab_audit, unflip_audit
@@ -79,6 +82,7 @@ class Entry(NamedTuple):
     part: str  # of the input, which also says which axes apply
     peer: str = "one pass"
     kinds: tuple = ()  # of features, besides dense
+    peer_kinds: tuple = ("dense", "text")  # the others stand beside one pass
     axes: tuple = ("rows", "classes", "kind", "dtype")
     max_rows: int = 1_000_000
     about: str = ""  # the input, where its shape does not describe it
@@ -93,15 +97,23 @@ def one_pass(data):
 
 
 def fit(model):
-    return lambda data: partial(model.fit, data.X, data.y)
+    return lambda data: lambda: clone(model).fit(data.X, data.y)
 
 
-def trained(data):
-    return NoisyLabelClassifier(random_state=0).fit(data.X[:TRAINING_ROWS], data.y[:TRAINING_ROWS])
+def clean_learning(learner):
+    return fit(CleanLearning(learner, find_label_issues_kwargs={"n_jobs": 1}))
+
+
+def trained(model, data):
+    return model.fit(data.X[:TRAINING_ROWS], data.y[:TRAINING_ROWS])
+
+
+def predict(model):
+    return lambda data: partial(trained(model, data).predict, data.X)
 
 
 def predict_one(model):
-    return lambda data: partial(model.fit(data.X, data.y).predict, data.X[:1])
+    return lambda data: partial(trained(model, data).predict, data.X[:1])
 
 
 def with_audit(use):
@@ -155,16 +167,26 @@ def forest(n_jobs, forest_jobs):
     return fit(NoisyLabelClassifier(learner, n_jobs=n_jobs))
 
 
-LINEAR = LogisticRegression()
-ALL_KINDS, ONCE = ("text", "mixed"), ()
+LINEAR, BOOSTING = LogisticRegression(), HistGradientBoostingClassifier()
+FOREST = RandomForestClassifier(min_samples_leaf=3, n_jobs=-1)
+SCALED, SCALED_FOREST = (make_pipeline(StandardScaler(), last) for last in (LINEAR, FOREST))
+BUILT_IN = NoisyLabelClassifier(random_state=0)
+ALL_KINDS, ROWS, ONCE = ("text", "mixed"), ("rows",), ()
 PEERS = {
     "one pass": one_pass,
     "cleanlab": lambda data: partial(cleanlab_audit, data.y, data.proba),
-    "CleanLearning": fit(CleanLearning(LINEAR, find_label_issues_kwargs={"n_jobs": 1})),
+    "CleanLearning": clean_learning(LINEAR),
+    "CleanLearning, Pipeline": clean_learning(SCALED),
+    "CleanLearning, forest": clean_learning(SCALED_FOREST),
+    "CleanLearning, boosting": clean_learning(BOOSTING),
     "LogisticRegression.fit": fit(LINEAR),
-    "LogisticRegression.predict": predict_one(LINEAR),
+    "LogisticRegression.predict": predict(LINEAR),
+    "a forest's predict": predict(FOREST),
+    "LogisticRegression, 1 row": predict_one(LINEAR),
+    "a forest, 1 row": predict_one(RandomForestClassifier()),
     "pandas.read_csv": lambda data: partial(pd.read_csv, data.csv),
     "import sklearn": start("-c", "import sklearn.linear_model"),
+    "import cleanlab": start("-c", "import cleanlab"),
     "Python's start": start("-c", "pass"),
     "forest, one job": forest(1, 1),
     "linear, one job": fit(NoisyLabelClassifier(LINEAR, n_jobs=1)),
@@ -206,20 +228,36 @@ ENTRIES = {
     "reweighting": Entry(fit(IRLNL(LINEAR, LINEAR)), "X", "LogisticRegression.fit", ("text",)),
     "loss": Entry(fit(LossCorrection(LINEAR)), "X", "LogisticRegression.fit", ("text",)),
     "fit-linear": Entry(fit(NoisyLabelClassifier(LINEAR)), "X", "CleanLearning", ("text",)),
-    "fit-default": Entry(fit(NoisyLabelClassifier()), "X", kinds=ALL_KINDS),
-    "predict": Entry(lambda d: partial(trained(d).predict, d.X), "X", kinds=ALL_KINDS),
-    "audit-batch": Entry(lambda d: partial(trained(d).audit, d.X, d.y), "X", axes=("rows",)),
-    "predict-one-default": Entry(
-        predict_one(NoisyLabelClassifier()),
+    "fit-pipeline": Entry(
+        fit(NoisyLabelClassifier(SCALED)), "X", "CleanLearning, Pipeline", axes=ONCE
+    ),
+    "fit-forest": Entry(
+        fit(NoisyLabelClassifier(SCALED_FOREST)), "X", "CleanLearning, forest", axes=ONCE
+    ),
+    "fit-boosting": Entry(
+        fit(NoisyLabelClassifier(BOOSTING)), "X", "CleanLearning, boosting", axes=ONCE
+    ),
+    "fit-default": Entry(fit(BUILT_IN), "X", "CleanLearning, boosting", ALL_KINDS, ("dense",)),
+    "predict-default": Entry(predict(BUILT_IN), "X", "a forest's predict", ALL_KINDS),
+    "predict-linear": Entry(
+        predict(NoisyLabelClassifier(LINEAR)), "X", "LogisticRegression.predict", ("text",)
+    ),
+    "predict-plugin": Entry(
+        predict(PluginCorrection(LINEAR)), "X", "LogisticRegression.predict", axes=ROWS
+    ),
+    "audit-batch": Entry(
+        lambda d: partial(trained(BUILT_IN, d).audit, d.X, d.y),
         "X",
-        "LogisticRegression.predict",
-        axes=ONCE,
-        about="1 row",
+        "a forest's predict",
+        axes=ROWS,
+    ),
+    "predict-one-default": Entry(
+        predict_one(BUILT_IN), "X", "a forest, 1 row", axes=ONCE, about="1 row"
     ),
     "predict-one-linear": Entry(
         predict_one(NoisyLabelClassifier(LINEAR)),
         "X",
-        "LogisticRegression.predict",
+        "LogisticRegression, 1 row",
         axes=ONCE,
         about="1 row",
     ),
@@ -237,6 +275,13 @@ ENTRIES = {
         axes=ONCE,
         about="none",
     ),
+    "start-audit": Entry(
+        start("-c", "from unflip import audit_labels"),
+        "labels",
+        "import cleanlab",
+        axes=ONCE,
+        about="none",
+    ),
     "start-help": Entry(
         start("-m", "unflip", "--help"), "labels", "Python's start", axes=ONCE, about="none"
     ),
@@ -251,7 +296,7 @@ ENTRIES = {
     "command-audit": Entry(
         lambda d: audit_command(d.csv), "table.csv", "pandas.read_csv", max_rows=100_000
     ),
-    "command-predict": Entry(predict_command, "table.csv", "pandas.read_csv", axes=("rows",)),
+    "command-predict": Entry(predict_command, "table.csv", "pandas.read_csv", axes=ROWS),
 }
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import psutil
 
-QUICK = 0.3  # seconds; a quicker call is timed twice more, and the best time counts
+QUICK = 1  # seconds; a quicker call is timed twice more, and the best time counts
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(["benchmarks.entries"])  # so that no call waits for imports
 

@@ -16,7 +16,7 @@ from benchmarks.meter import measure
 ROWS, CLASSES = (200, 1_000, 10_000, 100_000, 1_000_000), (2, 10, 100, 1_000)
 AXES = ("rows", "classes", "kind", "dtype")
 MAX_GROWTH = 12
-FLOORS = {"seconds": 0.005, "megabytes": 10}  # less than this cannot be measured well
+FLOORS = {"seconds": 0.002, "megabytes": 10}  # less than this cannot be measured well
 
 
 def shapes(entry, axes, max_rows):
@@ -57,21 +57,30 @@ def steep_steps(costs):
                     yield f"{growth:.0f}× the {unit} at {large.rows:,} rows"
 
 
+def contains(shape, other):
+    return shape[2:] == other[2:] and shape.rows >= other.rows and shape.classes >= other.classes
+
+
 def sweep(name, cost_of, args):
     """Return an entry's row of the table for each shape, and its flags."""
-    entry, costs, rows, flags = ENTRIES[name], {}, {}, []
+    entry, costs, too_slow, rows, flags = ENTRIES[name], {}, {}, {}, []
     chosen = shapes(entry, args.axes, args.max_rows)
     for shape in chosen:
         ours = costs[shape] = cost_of(name, entry.part, shape)
-        theirs = cost_of(entry.peer, entry.part, shape)
+        peer = entry.peer if shape.kind in entry.peer_kinds else "one pass"
+        # A peer that ran out of time will do so again with more rows or classes.
+        known = [cost for small, cost in too_slow.items() if contains(shape, small)]
+        theirs = known[0] if known else cost_of(peer, entry.part, shape)
+        if theirs.failure.startswith("over"):
+            too_slow[shape] = theirs
         where = entry.about or describe(shape, chosen[0])
-        print(f"{name}, {where}: {show(ours)}; {entry.peer} {show(theirs)}", flush=True)
+        print(f"{name}, {where}: {show(ours)}; {peer} {show(theirs)}", flush=True)
         ratio = "" if ours.failure or theirs.failure else f"{ours.seconds / theirs.seconds:,.1f}"
         rows[shape] = {
             "entry": name,
             "input": where,
             "unflip": show(ours),
-            "beside": entry.peer,
+            "beside": peer,
         } | {"its cost": show(theirs), "ratio of times": ratio}
         if ours.failure:
             flags.append(f"{where}: {ours.failure}")
@@ -84,7 +93,7 @@ def main():
     parser.add_argument("entries", nargs="*", metavar="ENTRY", default=["*"], help=names)
     parser.add_argument("--axes", nargs="+", choices=AXES, default=AXES)
     parser.add_argument("--max-rows", type=int, default=ROWS[-1])
-    parser.add_argument("--timeout", type=float, default=60, help="seconds for each measurement")
+    parser.add_argument("--timeout", type=float, default=120, help="seconds; a peer gets half")
     args, rows, largest, flags = parser.parse_args(), [], [], []
     for pattern in args.entries:
         if not any(fnmatch(name, pattern) for name in ENTRIES):
@@ -96,7 +105,9 @@ def main():
         def cost_of(name, part, shape):
             data = Input(folder, shape)
             data.write(part)
-            return measure(prepare, name, part, data, timeout=args.timeout)
+            return measure(
+                prepare, name, part, data, timeout=args.timeout / (1 if name in ENTRIES else 2)
+            )
 
         for name in ENTRIES:
             if any(fnmatch(name, pattern) for pattern in args.entries):

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unflip._core.blocks import BLOCK_CELLS, MIN_BLOCK_ROWS, even_blocks, row_blocks
+from unflip._core.blocks import BLOCK_CELLS, MIN_BLOCK_ROWS, row_blocks
 
 
 @given(st.integers(0, 20_000), st.integers(0, 5000))
@@ -9,11 +9,3 @@ def test_blocks_cover_each_row_once_and_are_bounded(n_rows, n_columns):
     blocks = [range(block.start, block.stop) for block in row_blocks(n_rows, n_columns)]
     assert [row for block in blocks for row in block] == list(range(n_rows))
     assert all(len(b) <= MIN_BLOCK_ROWS or len(b) * n_columns <= BLOCK_CELLS for b in blocks)
-
-
-@given(st.integers(1, 20_000), st.integers(1, 500_000))
-def test_even_blocks_cover_each_row_once_and_only_the_last_is_shorter(n_rows, n_columns):
-    blocks = [range(n_rows)[block] for block in even_blocks(n_rows, n_columns)]
-    assert [row for block in blocks for row in block] == list(range(n_rows))
-    assert len({len(block) for block in blocks[:-1]}) <= 1
-    assert 0 < len(blocks[-1]) <= len(blocks[0]) <= 1 + 2 * BLOCK_CELLS / n_columns

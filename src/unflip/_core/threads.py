@@ -25,7 +25,7 @@ def map_threads(
     A thread holds up to `ahead` results before they are used.
     """
     todo = list(items)
-    n_threads = min(len(todo), allowed_threads())
+    n_threads = min(len(todo), allowed_threads()) if len(todo) > 1 else 1
     if n_threads < 2:
         yield from map(function, todo)
         return

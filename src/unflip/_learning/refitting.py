@@ -29,11 +29,12 @@ class Committee:
     def predict_proba(self, X: Features) -> FloatArray:
         """Return the probabilities of the true class."""
         n_classes, steps = len(self.combination.calibration.log_shares), SharedSteps(X)
-        sources = [
-            np.mean([class_probabilities(*steps.run(model), n_classes) for model in models], axis=0)
-            for models in self.members
-        ]
-        return self.combination.predict_proba(sources)
+
+        def average(models: tuple[Classifier, ...]) -> FloatArray:
+            parts = [class_probabilities(*steps.run(model), n_classes) for model in models]
+            return parts[0] if len(parts) == 1 else np.mean(parts, axis=0)
+
+        return self.combination.predict_proba([*map(average, self.members)])
 
 
 def fit_corrected(estimator: Classifier, task: Task) -> tuple[Committee, NoiseFit]:

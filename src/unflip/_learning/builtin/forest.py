@@ -10,7 +10,7 @@ from unflip._core.blocks import row_blocks
 from unflip._core.types import FloatArray, IntArray
 
 DENSE_VOTES = 20  # a sparse product costs about as much for each vote as so many dense values
-WALKERS = 2**15  # pairs of a row and a tree
+WALKERS = 2**16  # pairs of a row and a tree
 
 
 @dataclass(frozen=True)

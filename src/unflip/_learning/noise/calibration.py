@@ -21,7 +21,8 @@ class Softmax:
 
     def proba(self, shortlist: Shortlist, features: FloatArray) -> FloatArray:
         """Return (n_slots, n_rows) probabilities from (n_features, n_slots, n_rows) features."""
-        logits = self.slopes.astype(features.dtype) @ features.swapaxes(0, 1)
+        flat = self.slopes.astype(features.dtype) @ features.reshape(len(features), -1)
+        logits = flat.reshape(features.shape[1:])
         logits += shortlist.offsets(self.bias)
         return softmax_columns(logits)
 

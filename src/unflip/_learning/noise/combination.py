@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unflip._core.blocks import row_blocks
+from unflip._core.threads import map_threads
 from unflip._core.types import FloatArray
 from unflip._learning.noise.calibration import Calibration
 from unflip._learning.noise.evidence import posterior
@@ -29,7 +30,8 @@ class Combination:
         """Return true-class probabilities from each learner's, all (n_rows, n_classes)."""
         n_rows, n_classes = sources[0].shape
         result, shortlist = np.empty((n_rows, n_classes)), Shortlist.of_all(n_classes)
-        for rows in row_blocks(n_rows, n_classes):
+
+        def fill(rows: slice) -> None:
             # In double precision, so that a row's answer does not depend on the rows beside it.
             scores = [np.array(source[rows].T, float, order="C") for source in sources]
             proba = self.calibration.proba(shortlist, scores[: len(self.calibration.vertices)])
@@ -38,6 +40,8 @@ class Combination:
             if self.student is not None:
                 proba = self.student.proba(shortlist, proba, scores[-1])
             result[rows] = shortlist.expand(proba)
+
+        list(map_threads(fill, row_blocks(n_rows, n_classes)))
         return result if self.hedge is None else result @ self.hedge
 
     def judge(self, batch: Batch, matrix: FloatArray) -> Judgement:

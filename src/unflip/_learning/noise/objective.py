@@ -5,13 +5,10 @@ which suits both the optimiser and a Gaussian prior, and no noise at all is with
 """
 
 from dataclasses import dataclass
-from functools import partial, reduce
-from operator import add
+from functools import partial
 
 import numpy as np
 
-from unflip._core.blocks import even_blocks
-from unflip._core.threads import repeated_map
 from unflip._core.types import FloatArray
 from unflip._learning.lbfgs import Point, minimize
 from unflip._learning.losses import LEAST_LIKELIHOOD
@@ -22,7 +19,8 @@ CLEAN_ROWS = 1.0  # imagined rightly labelled rows a class: of equal fits, the l
 ANCHOR_SPREAD = 0.12  # a small table cannot tell doubt from noise by the likelihood alone
 WALL = 20.0  # the stiffness of the limits on an angle, for each of the class's rows
 MAX_STEPS = 40
-TOLERANCE, ROUNDING = 0.002, 3e-7  # in log-likelihood, and as a share of it
+TOLERANCE = 0.002  # in log-likelihood, for each ten classes
+ROUNDING = 3e-7
 CURVATURE_ROWS = 1000
 
 
@@ -82,8 +80,7 @@ def maximize(
     """Return the likeliest softmax, and angles if there are `rates` to fit."""
     shortlist, n_slopes = objective.shortlist, len(start.slopes)
     sizes, bias_curvature, slope_inverse = _curvatures(objective, start)
-    block_sums = partial(_block_sums, objective, likelihood + LEAST_LIKELIHOOD, rates)
-    blocks = even_blocks(len(objective.weights), len(likelihood))
+    likelihood = likelihood + LEAST_LIKELIHOOD
 
     def unpack(x: FloatArray) -> tuple[Softmax, FloatArray]:
         end = n_slopes + shortlist.n_classes
@@ -94,7 +91,7 @@ def maximize(
 
     def evaluate(x: FloatArray) -> Point:
         softmax, angles = unpack(x)
-        sums = reduce(add, map_blocks(partial(block_sums, softmax, angles), blocks))
+        sums = _sums(objective, likelihood, rates, softmax, angles)
         (value, gradient), diagonal = objective.penalty(softmax), bias_curvature
         if rates:
             penalty, d_angles = rates.penalty(angles, sizes)
@@ -102,41 +99,40 @@ def maximize(
             diagonal = np.concatenate([diagonal, rates.curvature(angles, sizes)])
         return Point(x, sums[0] + value, sums[1:] + gradient, partial(precondition, diagonal))
 
-    with repeated_map(len(blocks)) as map_blocks:
-        origin = np.concatenate([start.slopes, start.bias, rates.angles if rates else []])
-        best, _ = minimize(evaluate, origin, lambda value: TOLERANCE + ROUNDING * value, MAX_STEPS)
+    origin = np.concatenate([start.slopes, start.bias, rates.angles if rates else []])
+    enough = TOLERANCE * max(shortlist.n_classes / 10, 1)
+    best, _ = minimize(evaluate, origin, lambda value: enough + ROUNDING * value, MAX_STEPS)
     softmax, angles = unpack(best)
     return softmax, np.abs(angles)
 
 
-def _block_sums(
+def _sums(
     objective: Objective,
     likelihood: FloatArray,
     rates: Rates | None,
     softmax: Softmax,
     angles: FloatArray,
-    rows: slice,
 ) -> FloatArray:
-    """Return some rows' loss, then its gradient in the slopes, the bias and any angles."""
-    shortlist, features = objective.shortlist[rows], objective.features[..., rows]
-    proba, weights = softmax.proba(shortlist, features), objective.weights[rows]
+    """Return the rows' loss, then its gradient in the slopes, the bias and any angles."""
+    shortlist, features = objective.shortlist, objective.features
+    proba, weights = softmax.proba(shortlist, features), objective.weights
     total: FloatArray
     if rates:
         rate = shortlist.tie(np.square(np.sin(angles), dtype="f4"))
-        total = rates.rise[:, rows] * rate.take(shortlist.classes)
-        total += likelihood[:, rows]
+        total = rates.rise * rate.take(shortlist.classes)
+        total += likelihood
     else:
-        total = likelihood[:, rows].copy()
+        total = likelihood.copy()
     chance = np.einsum("sr,sr->r", proba, total) + np.float32(1e-30)
     proba *= weights / chance
     residuals = np.multiply(proba, np.subtract(chance, total, out=total), out=total)
     sums = [
         [-(np.log(chance) * weights).sum(dtype=float)],
-        (features.swapaxes(0, 1) @ residuals[..., None]).sum(axis=0, dtype=float)[:, 0],
+        features.reshape(len(features), -1) @ residuals.ravel(),
         shortlist.bias_gradient(residuals),
     ]
     if rates:
-        proba *= rates.rise[:, rows]
+        proba *= rates.rise
         sums.append(-np.sin(2 * angles) * shortlist.tie_gradient(proba))
     return np.concatenate(sums)
 

@@ -15,7 +15,7 @@ from typing import Self
 
 import numpy as np
 
-from unflip._core.blocks import even_blocks
+from unflip._core.blocks import row_blocks
 from unflip._core.labels import Labels
 from unflip._core.threads import map_threads
 from unflip._core.types import FloatArray, IntArray
@@ -228,7 +228,7 @@ class Shortlist:
             pairs = matrix.take(listed[:, :, None] * self.n_classes + listed[:, None])
             products[:, rows] += np.einsum("rst,tr->sr", pairs, excess[:, rows])
 
-        list(map_threads(add_pairs, even_blocks(len(other), self.n_top**2)))
+        list(map_threads(add_pairs, row_blocks(len(other), self.n_top**2, least_rows=1)))
         total = (column_sums[top] * excess).sum(axis=0) + row_sums.sum() * other
         return self._with_tail(products, total - products.sum(axis=0))
 
