@@ -49,7 +49,8 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     random_state : int or RandomState, optional
         Seeds the folds, and any learner whose own seed is unset.
     n_jobs : int, optional
-        How many folds of `estimator` to fit at once. The result does not depend on it.
+        How many folds of `estimator` to fit at once. The result does not depend on it. unflip's
+        own numerical work uses as many threads as BLAS may.
     verbose : bool, default=False
         Whether to show a progress bar.
 

@@ -11,7 +11,7 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from unflip import NoisyLabelClassifier
 from unflip._core.labels import read_labels
@@ -20,7 +20,7 @@ from unflip._learning.task import Task
 
 MATRIX = [[0.7, 0.3, 0], [0, 0.7, 0.3], [0.3, 0, 0.7]]
 EXACT = LogisticRegression(tol=1e-8, max_iter=999)
-CALLS = Counter()
+FOLDS, CALLS = KFold(4), Counter()
 
 
 class Counted(TransformerMixin, BaseEstimator):
@@ -42,8 +42,8 @@ class Shifted(Counted):
         return X + 1
 
 
-def trainer(estimator, X, y):
-    task = Task(X, read_labels(y), None, None, None, KFold(4), 0, None, print)
+def trainer(estimator, X, y, cv=FOLDS):
+    task = Task(X, read_labels(y), None, None, None, cv, 0, None, print)
     return linear_trainer.LinearTrainer(estimator, task)
 
 
@@ -62,10 +62,19 @@ def test_held_out_scores_are_scikit_learns_whatever_was_fitted_before(monkeypatc
     fitter = trainer(estimator, X, y)
     fitter.fit_forward(np.array(MATRIX))
     fit = fitter.fit(y, None)
-    expected = cross_val_predict(estimator, X, y, cv=KFold(4), method="predict_proba")
+    expected = cross_val_predict(estimator, X, y, cv=FOLDS, method="predict_proba")
     assert_allclose(fit.held_out, expected, atol=1e-3)
     (model,) = fit.finish()
     assert_allclose(model.predict_proba(X), clone(estimator).fit(X, y).predict_proba(X), atol=5e-3)
+
+
+def test_a_fold_never_transforms_rows_that_it_neither_trains_on_nor_tests():
+    # Each half has categories of its own, which the other's encoder would refuse.
+    X, y, quarters = np.arange(400)[:, None] % 2, np.arange(400) % 2, np.arange(400).reshape(4, -1)
+    X[200:] += 2
+    folds = [(quarters[at ^ 1], quarters[at]) for at in range(4)]
+    fit = trainer(make_pipeline(OneHotEncoder(), EXACT), X, y, folds).fit(y, None)
+    assert_array_equal(fit.held_out.argmax(axis=1), y)
 
 
 def test_transformers_are_fitted_once_a_fold_and_run_once_a_prediction(gaussians):

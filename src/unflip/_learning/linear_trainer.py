@@ -12,6 +12,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from unflip._core.types import Classifier, Features, FloatArray, IntArray
 from unflip._learning.cross_fitting import FoldSolver, assemble
+from unflip._learning.folds import Fold
 from unflip._learning.learners import prepared_clone, take_rows
 from unflip._learning.logistic import (
     fit_logistic,
@@ -92,7 +93,7 @@ class LinearTrainer(Trainer):
         transform, codes = delayed(_fold_features), task.labels.best_known
         for first in range(len(self._kept), len(self._folds), n_jobs):
             folds = self._folds[first : first + n_jobs]
-            jobs = (transform(self._estimator, task.seed, task.X, codes, rows) for rows, _ in folds)
+            jobs = (transform(self._estimator, task.seed, task.X, codes, fold) for fold in folds)
             for fold, features in zip(folds, Parallel(task.n_jobs)(jobs), strict=True):
                 solver = FoldSolver(SoftmaxSolver(features), [fold])
                 self._room -= features.size
@@ -102,14 +103,14 @@ class LinearTrainer(Trainer):
 
 
 def _fold_features(
-    estimator: Classifier, seed: int, X: Features, codes: IntArray, train: IntArray
+    estimator: Classifier, seed: int, X: Features, codes: IntArray, fold: Fold
 ) -> Features:
-    """Return what all rows become under transformers that are fitted to the training rows."""
-    model = prepared_clone(estimator, np.random.RandomState(seed))
-    rest = np.flatnonzero(np.bincount(train, minlength=len(codes)) == 0)
+    """Return what the rows become under transformers that are fitted to the training rows."""
+    model, (train, test) = prepared_clone(estimator, np.random.RandomState(seed)), fold
     # Not one call to `transform`: an encoder of the labels treats its training rows differently.
     parts = [numeric_features(fit_transformers(model, take_rows(X, train), codes[train]))]
-    parts.append(numeric_features(SharedSteps(take_rows(X, rest)).run(model)[1]))
-    order = np.unique(np.append(train, rest), return_index=True)[1]
+    parts.append(numeric_features(SharedSteps(take_rows(X, test)).run(model)[1]))
+    places = np.zeros(len(codes), np.intp)  # a row on neither side has no weight, so any will do
+    places[np.append(train, test)] = np.arange(len(train) + len(test))
     is_sparse = any(map(sparse.issparse, parts))
-    return (sparse.vstack(parts, format="csr") if is_sparse else np.vstack(parts))[order]
+    return (sparse.vstack(parts, format="csr") if is_sparse else np.vstack(parts))[places]
