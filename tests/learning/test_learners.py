@@ -143,6 +143,6 @@ def test_dask_workers_give_the_same_result_as_one_process():
     distributed = pytest.importorskip("distributed")
     arguments = RandomForestClassifier(3), X, np.arange(120) % 3, FOLDS, CLASSES
     expected = out_of_fold_probabilities(*arguments, rng=0)
-    cluster = {"processes": False, "dashboard_address": None}
+    cluster = {"processes": False, "dashboard_address": "127.0.0.1:0"}
     with distributed.Client(**cluster), joblib.parallel_config("dask"):
         assert_array_equal(out_of_fold_probabilities(*arguments, rng=0, n_jobs=2), expected)

@@ -24,7 +24,7 @@ PER_ROW = "error_probability", "suggested_label", "label_posterior"
 
 @pytest.fixture(scope="module")
 def running_client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
