@@ -6,10 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from unflip._core.blocks import row_blocks
 from unflip._core.labels import count_pairs, describe, encode_columns, refuse_missing
 from unflip._core.matrix import normalize_rows
 from unflip._core.probabilities import read_probabilities
+from unflip._core.threads import map_threads
 from unflip._core.types import FloatArray, IntArray, LabelArray
+
+BLOCK_CELLS = 2**18  # with fewer, the threads would queue for SciPy's Python
 
 
 def gold_transition_matrix(
@@ -42,9 +46,14 @@ def gold_transition_matrix(
     """
     classes, (codes,) = encode_columns({"y_true": y_true}, labels)
     refuse_missing(codes, "y_true")
-    sums = np.zeros((len(classes), len(classes)))
-    for rows, block in read_probabilities(y_prob, classes, len(codes)).blocks():
-        _add_by_class(sums, codes[rows], block)
+    proba, sums = read_probabilities(y_prob, classes, len(codes)), np.zeros((len(classes),) * 2)
+
+    def sum_block(rows: slice) -> tuple[IntArray, FloatArray]:
+        return _sum_by_class(codes[rows], proba.take(range(rows.start, rows.stop)))
+
+    blocks = row_blocks(len(codes), len(classes), BLOCK_CELLS)
+    for present, part in map_threads(sum_block, blocks, ahead=max(2, 200 // len(classes))):
+        sums[present] += part
     return _as_matrix(sums, classes)
 
 
@@ -81,13 +90,13 @@ def confusion_transition_matrix(
     return _as_matrix(count_pairs(true, predicted, len(classes)), classes)
 
 
-def _add_by_class(sums: FloatArray, codes: IntArray, block: FloatArray) -> None:
-    """Add each row of `block` to its class's row of `sums`, by one sparse product."""
-    present = np.arange(len(sums))
+def _sum_by_class(codes: IntArray, block: FloatArray) -> tuple[IntArray, FloatArray]:
+    """Return some classes and the sum of each one's rows of `block`, by one sparse product."""
+    present = np.arange(block.shape[1])
     if len(present) > len(codes):  # most of the product would be zeros
         present, codes = np.unique(codes, return_inverse=True)
     entries = np.ones(len(codes)), codes, np.arange(len(codes) + 1)
-    sums[present] += sparse.csc_array(entries, (len(present), len(codes))) @ block
+    return present, sparse.csc_array(entries, (len(present), len(codes))) @ block
 
 
 def _as_matrix(sums: FloatArray, classes: LabelArray) -> FloatArray:

@@ -13,6 +13,7 @@ from unflip._learning.noise.objective import Objective, Rates, maximize
 from unflip._learning.noise.scores import Batch
 
 ROUNDS = 3
+# A round is the last if it moves no rate by the first, or their mean by the second share of it.
 SETTLED_RATE, SETTLED_SHARE = 0.02, 0.04
 COUNTING_STEPS = 2
 FIRST_STRENGTH = 1.0
@@ -43,9 +44,8 @@ def fit_with_noise(start: Calibration, batch: Batch, evidence: Evidence) -> Fitt
     proba = softmax.proba(shortlist, objective.features)
     mistakes, rates = confident_mistakes(evidence, proba)
     shares = Confusions(evidence, mistakes).shares(FIRST_STRENGTH)
-    shares, confusions, strength = _count(
-        evidence, evidence.split(proba, rates), shares, FIRST_STRENGTH, 1
-    )
+    split = evidence.split(proba, rates)
+    shares, confusions, strength = _count(evidence, split, shares, FIRST_STRENGTH, 1)
     angles, least_angles, spread = _angles(rates), np.zeros_like(rates), USUAL_SPREAD
     anchor = float(angles.mean())
     for _ in range(ROUNDS):

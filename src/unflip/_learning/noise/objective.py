@@ -20,7 +20,7 @@ ANCHOR_SPREAD = 0.12  # a small table cannot tell doubt from noise by the likeli
 WALL = 20.0  # the stiffness of the limits on an angle, for each of the class's rows
 MAX_STEPS = 40
 TOLERANCE = 0.002  # in log-likelihood, for each ten classes
-ROUNDING = 3e-7
+ROUNDING = 3e-7  # the share of a log-likelihood that float32 cannot resolve
 CURVATURE_ROWS = 1000
 
 
