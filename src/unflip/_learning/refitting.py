@@ -14,7 +14,7 @@ from unflip._learning.pipelines import SharedSteps, final_step
 from unflip._learning.task import Task
 from unflip._learning.trainer import Fit, Trainer
 
-FIRMNESS = 30  # noise calls for a stronger penalty than clean labels do
+FIRMNESS = 15  # noise calls for a stronger penalty than clean labels do
 PLENTY_ROWS = 20_000  # with more, further rounds gain too little for their time
 
 

@@ -24,7 +24,7 @@ from unflip._learning.noise.verified import verified_weights
 
 N_FOLDS = 10
 SOFTENING = 0.1  # spread over the classes before a log: the sources are not to be trusted further
-SLOPE_PRECISION = 1.1
+SLOPE_PRECISION = 0.7
 EVEN_ODDS_ROWS = 40  # so many verified rows are, on the face of it, as good as the noise model
 TRUST_CLASSES = 32  # with at most so many, each label gets a trust of its own
 STAND_INS = 300

@@ -20,7 +20,7 @@ from unflip._learning.noise.objective import maximize
 from unflip._learning.noise.shortlist import Shortlist
 
 SHARE = 0.65
-TAUGHT_SHARE = 0.75  # where verified rows have overruled the teachers
+TAUGHT_SHARE = 0.7  # where verified rows have overruled the teachers
 RAKING_STEPS = 8
 RAKE_ROWS = 0.5
 LEAST = np.float32(1e-20)
