@@ -58,7 +58,7 @@ def cross_fit(
     """
     score = delayed(_score_fold)
     parts = Parallel(n_jobs=n_jobs)(score(fit_fold, X, fold, n_classes) for fold in folds)
-    return assemble(parts, folds)
+    return assemble(parts, folds, n_classes)
 
 
 class FoldSolver:
@@ -74,7 +74,7 @@ class FoldSolver:
 
     def held_out(self, loss: Loss, C: float) -> FloatArray:
         """Return every row's probabilities from the folds that test it."""
-        return assemble(self.test_scores(loss, C), self._folds)
+        return assemble(self.test_scores(loss, C), self._folds, loss.n_classes)
 
     def test_scores(self, loss: Loss, C: float) -> Iterator[FloatArray]:
         """Yield the probabilities of each fold's test rows."""
@@ -114,12 +114,11 @@ def _score_fold(
     return class_probabilities(fit_fold(take_rows(X, train), train), take_rows(X, test), n_classes)
 
 
-def assemble(parts: Iterable[FloatArray], folds: list[Fold]) -> FloatArray:
+def assemble(parts: Iterable[FloatArray], folds: list[Fold], n_classes: int) -> FloatArray:
     """Put the folds' scores in row order, averaged where a row was tested more than once."""
     times_tested = np.bincount(np.concatenate([test for _, test in folds]))
-    for at, (part, (_, test)) in enumerate(zip(parts, folds, strict=True)):
-        if at == 0:
-            proba = np.zeros((len(times_tested), part.shape[1]))
+    proba = np.zeros((len(times_tested), n_classes))
+    for part, (_, test) in zip(parts, folds, strict=True):
         proba[test] += part
     proba /= np.maximum(times_tested, 1)[:, None]
     return proba

@@ -52,7 +52,7 @@ class _History:
     """The last moves and the changes of the gradient, each pair scaled to a product of 1.
 
     They are rows of two tables, so that each loop of the two-loop recursion is a triangular
-    system (Byrd, Nocedal and Schnabel, 1994).
+    system.
     """
 
     def __init__(self, x: FloatArray) -> None:

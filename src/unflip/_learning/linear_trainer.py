@@ -62,7 +62,7 @@ class LinearTrainer(Trainer):
     def _fit(self, loss: Loss, firmness: float = 1) -> Fit:
         C = inverse_strength(final_step(self._estimator)) / firmness
         parts = chain.from_iterable(solver.test_scores(loss, C) for solver in self._fold_solvers())
-        held_out = assemble(parts, self._folds)
+        held_out = assemble(parts, self._folds, loss.n_classes)
         start = self._kept[0].thetas[C].mean(axis=0) if self._is_alone else None
 
         def finish() -> tuple[Classifier, ...]:

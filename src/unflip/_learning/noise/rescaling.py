@@ -53,8 +53,9 @@ class _Rows:
     def __init__(self, plain: Fitted, batch: Batch, evidence: Evidence, n_rows: int) -> None:
         rows = np.sort(np.random.default_rng(n_rows).permutation(len(batch.rows))[:n_rows])
         self._rows, self._labels, self._weights = rows, batch.labels[rows], evidence.weights[rows]
-        self._solver = SoftmaxSolver(logs := centred_logs(batch.scores[0][:, rows]))
-        self._logs, by_chance = logs, self._labels.n_classes**2 / (2 * n_rows)
+        self._logs = centred_logs(batch.scores[0][:, rows])
+        self._solver = SoftmaxSolver(self._logs)
+        by_chance = self._labels.n_classes**2 / (2 * n_rows)
         self._to_beat = self._log_likelihood(plain.proba[:, rows].T, plain.matrix) + by_chance
 
     def map(self, fitted: Fitted) -> LinearModel | None:
