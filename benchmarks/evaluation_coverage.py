@@ -23,8 +23,8 @@ from sklearn.model_selection import KFold
 from sklearn.naive_bayes import MultinomialNB
 
 from unflip._core.labels import MISSING, Labels, count_pairs
-from unflip._core.survey import estimate_table, wilson_interval
-from unflip._core.table import divide
+from unflip._survey.estimator import estimate_table, wilson_interval
+from unflip._survey.ratios import divide
 from unflip.evaluation import corrected_report
 from unflip.verification import draw_plan
 

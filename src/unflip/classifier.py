@@ -12,18 +12,18 @@ from sklearn.utils.validation import check_is_fitted
 from unflip._core.labels import Labels, pandas_index, read_labels
 from unflip._core.matrix import read_transition_matrix
 from unflip._core.types import Classifier, Features, FloatArray, LabelArray, Seed
-from unflip._learning.builtin.training import fit_builtin
-from unflip._learning.inputs import (
+from unflip._learners.base import Task
+from unflip._learners.external.fitting import MAX_SEED
+from unflip._learners.external.inputs import (
     fit_features,
     inherit_input_tags,
     predict_features,
     read_sample_weight,
 )
-from unflip._learning.learners import MAX_SEED
-from unflip._learning.noise_model import fit_new_labels
-from unflip._learning.progress import progress_bar
-from unflip._learning.refitting import fit_corrected
-from unflip._learning.task import Task
+from unflip._noise.fit import fit_new_labels
+from unflip._training.builtin import fit_builtin
+from unflip._training.progress import progress_bar
+from unflip._training.refitting import fit_corrected
 from unflip.audit import LabelAudit
 
 __all__ = ["NoisyLabelClassifier"]

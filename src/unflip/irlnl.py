@@ -14,7 +14,7 @@ from unflip._correction.base import (
     two_class_matrices,
 )
 from unflip._correction.problem import Problem
-from unflip._learning.learners import fit_learner
+from unflip._learners.external.fitting import fit_learner
 
 __all__ = ["IRLNL"]
 

@@ -9,9 +9,9 @@ from unflip._core.matrix import invert
 from unflip._core.types import Classifier, Features, FloatArray, LabelArray, Seed
 from unflip._correction.base import Correction, require_scores
 from unflip._correction.problem import Problem
-from unflip._learning.inputs import predict_features
-from unflip._learning.learners import class_probabilities
-from unflip._learning.temperature import sharpen
+from unflip._correction.temperature import sharpen
+from unflip._learners.external.fitting import class_probabilities
+from unflip._learners.external.inputs import predict_features
 
 __all__ = ["PluginCorrection"]
 

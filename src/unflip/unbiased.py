@@ -9,7 +9,7 @@ from unflip._core.matrix import invert
 from unflip._core.types import Classifier, FloatArray, IntArray, LabelArray, Seed
 from unflip._correction.base import RefitCorrection, fit_one_vs_rest, two_class_matrices
 from unflip._correction.problem import Problem
-from unflip._learning.signed_weights import fit_signed_learner, refuse_unsigned
+from unflip._correction.signed_weights import fit_signed_learner, refuse_unsigned
 
 __all__ = ["LossCorrection"]
 

@@ -1,5 +1,4 @@
 import datetime as dt
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -7,9 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unflip.app.cells.notation import Notation
-from unflip.app.cells.text import as_text, fold
-from unflip.app.options import Source
+from unflip._cells.notation import Notation
+from unflip._cells.text import as_text, fold
 
 NAN = np.nan
 
@@ -19,7 +17,9 @@ def seconds(*parts):
 
 
 def notation_of(*columns, delimiter=None, **options):
-    return Notation.of(map(pa.array, columns), Source(Path(), **options), delimiter)
+    return Notation.of(
+        map(pa.array, columns), options.get("decimal"), options.get("dates"), delimiter
+    )
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from unflip.app.cells.notation import Notation
-from unflip.app.cells.text import distinct
+from unflip._cells.notation import Notation
+from unflip._cells.text import distinct
 from unflip.app.features import embedding, matrix, tfidf
 from unflip.app.features.encoders import Category, Date
 from unflip.app.features.tfidf import Tfidf

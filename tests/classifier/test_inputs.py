@@ -24,7 +24,8 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from unflip import NoisyLabelClassifier
-from unflip._learning.builtin import growing, school
+from unflip._learners.builtin import growing
+from unflip._learners.builtin import learner as builtin_learner
 
 NOISE = [[0.9, 0.1], [0.3, 0.7]]
 COPIES = (
@@ -200,7 +201,7 @@ def test_any_splitter_serves_as_cv(data, learner):
 
 
 def test_rows_past_the_training_limit_are_still_judged(gaussians, monkeypatch):
-    monkeypatch.setattr(school, "TRAINING_ROWS", 500)
+    monkeypatch.setattr(builtin_learner, "TRAINING_ROWS", 500)
     data = gaussians(NOISE, 3000)
     audit = NoisyLabelClassifier(random_state=0).fit(data.X, data.y).audit_
     assert np.mean((audit.error_probability > 0.5) == data.wrong) > 0.97

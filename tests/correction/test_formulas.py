@@ -13,7 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.svm import LinearSVC
 
-from unflip._learning import logistic
+from unflip._learners.external import logistic
 from unflip.irlnl import IRLNL
 from unflip.plugin import PluginCorrection
 from unflip.unbiased import LossCorrection

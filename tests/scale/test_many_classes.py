@@ -7,9 +7,9 @@ from sklearn.metrics import average_precision_score
 
 from unflip import audit_labels
 from unflip._core.labels import Labels
-from unflip._learning.noise.scores import Scores
-from unflip._learning.noise.shortlist import Shortlist
-from unflip._learning.noise_model import fit_new_labels, fit_noise
+from unflip._noise.candidates import Candidates
+from unflip._noise.fit import fit_new_labels, fit_noise
+from unflip._noise.scores import Scores
 
 N_ROWS, N_CLASSES, N_SLOTS = 40, 12, 6
 
@@ -18,7 +18,7 @@ def shortlisted(seed, label_seed=0):
     proba = np.random.default_rng(seed).dirichlet(np.full(N_CLASSES, 0.5), N_ROWS)
     codes = np.random.default_rng(label_seed).integers(-1, N_CLASSES, (2, N_ROWS))
     labels = Labels(np.arange(N_CLASSES), *codes)
-    return proba, labels, Shortlist.choose(proba, labels, N_SLOTS, n_named=2)
+    return proba, labels, Candidates.choose(proba, labels, N_SLOTS, n_named=2)
 
 
 def flattened(proba, n_top):
@@ -29,35 +29,35 @@ def flattened(proba, n_top):
 
 @given(st.integers(0, 999))
 def test_a_row_lists_its_labels_and_no_class_twice(seed):
-    _, labels, shortlist = shortlisted(seed, seed)
-    assert (np.diff(np.sort(shortlist.classes, axis=0), axis=0) > 0).all()
-    assert_array_equal(shortlist.marks(labels.given).sum(axis=0), labels.is_given)
-    assert_array_equal(shortlist.marks(labels.verified).sum(axis=0), labels.is_verified)
+    _, labels, candidates = shortlisted(seed, seed)
+    assert (np.diff(np.sort(candidates.classes, axis=0), axis=0) > 0).all()
+    assert_array_equal(candidates.marks(labels.given).sum(axis=0), labels.is_given)
+    assert_array_equal(candidates.marks(labels.verified).sum(axis=0), labels.is_verified)
 
 
 @given(st.integers(0, 999), st.integers(0, 999))
 def test_whatever_the_labels_slots_behave_as_a_table_with_a_flat_tail(seed, label_seed):
-    proba, _, shortlist = shortlisted(seed, label_seed)
-    rng, table, scores = np.random.default_rng(seed), flattened(proba, 3), shortlist.select(proba)
-    assert_allclose(shortlist.expand(shortlist.masses(scores)), table, atol=1e-6)
+    proba, _, candidates = shortlisted(seed, label_seed)
+    rng, table, scores = np.random.default_rng(seed), flattened(proba, 3), candidates.select(proba)
+    assert_allclose(candidates.expand(candidates.masses(scores)), table, atol=1e-6)
 
     codes = rng.integers(N_CLASSES, size=N_ROWS)
-    counts = shortlist.count(shortlist.masses(scores), codes)
+    counts = candidates.count(candidates.masses(scores), codes)
     assert_allclose(counts, table.T @ np.eye(N_CLASSES)[codes], atol=1e-5)
 
     matrix = rng.dirichlet(np.ones(N_CLASSES), N_CLASSES).T
-    assert_allclose(shortlist.multiply(matrix, scores), shortlist.select(table @ matrix.T), 1e-4)
+    assert_allclose(candidates.multiply(matrix, scores), candidates.select(table @ matrix.T), 1e-4)
 
 
 def test_gradients_are_the_adjoints_of_their_maps():
-    _, _, shortlist = shortlisted(0)
+    _, _, candidates = shortlisted(0)
     rng = np.random.default_rng(0)
     residuals, bias = rng.normal(size=(N_SLOTS, N_ROWS)), rng.normal(size=N_CLASSES)
     rates = rng.random(N_CLASSES + 1)
-    forward = np.vdot(residuals, shortlist.by_slot(bias))
-    assert shortlist.bias_gradient(residuals) @ bias == pytest.approx(forward, abs=1e-4)
-    forward = np.vdot(residuals, shortlist.tie(rates)[shortlist.classes])
-    assert shortlist.tie_gradient(residuals) @ rates == pytest.approx(forward)
+    forward = np.vdot(residuals, candidates.by_slot(bias))
+    assert candidates.bias_gradient(residuals) @ bias == pytest.approx(forward, abs=1e-4)
+    forward = np.vdot(residuals, candidates.tie(rates)[candidates.classes])
+    assert candidates.tie_gradient(residuals) @ rates == pytest.approx(forward)
 
 
 @pytest.mark.parametrize("margin", [1.7, 0.3], ids=["sharp", "diffuse"])
@@ -65,7 +65,7 @@ def test_gradients_are_the_adjoints_of_their_maps():
 def test_shortlists_find_the_noise(simulate, noise, margin):
     truth, y, proba = simulate(15_000, 150, noise, margin)
     audit, wrong = audit_labels(y, proba), y != truth
-    assert not audit._fit.batch.shortlist.is_complete
+    assert not audit._fit.batch.candidates.is_complete
     assert audit.noise_rate.value == pytest.approx(wrong.mean(), abs=0.04)
     if wrong.any():
         assert average_precision_score(wrong, audit.error_probability) > 0.88

@@ -16,23 +16,23 @@ from unflip._core.chances import read_chances
 from unflip._core.labels import read_labels
 from unflip._core.matrix import invert
 from unflip._core.types import Classifier, Features, FloatArray, LabelArray, Seed
+from unflip._correction.one_vs_rest import OneVsRest, against_the_rest
 from unflip._correction.problem import Problem, has_scores, read_sample_quality
 from unflip._correction.transition import resolve_matrix
-from unflip._learning.inputs import (
+from unflip._learners.external.fitting import (
+    MAX_SEED,
+    class_probabilities,
+    decision_scores,
+    predict_codes,
+)
+from unflip._learners.external.inputs import (
     check_classifier,
     fit_features,
     inherit_input_tags,
     predict_features,
     read_sample_weight,
 )
-from unflip._learning.learners import (
-    MAX_SEED,
-    class_probabilities,
-    decision_scores,
-    predict_codes,
-)
-from unflip._learning.one_vs_rest import OneVsRest, against_the_rest
-from unflip._learning.pipelines import final_step
+from unflip._learners.external.pipelines import final_step
 
 
 class Correction(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 
 from unflip._core.labels import MISSING, Labels
 from unflip._core.types import BoolArray, Classifier, Features, FloatArray
-from unflip._learning.cross_fitting import out_of_fold_probabilities
-from unflip._learning.folds import make_folds, row_units
-from unflip._learning.learners import class_probabilities, fit_learner, take_rows
-from unflip._learning.logistic import numeric_features, solver_stands_in
-from unflip._learning.softmax import SoftmaxSolver
-from unflip._learning.temperature import fit_sharpness, sharpen
+from unflip._correction.temperature import fit_sharpness, sharpen
+from unflip._learners.external.cross_fitting import out_of_fold_probabilities
+from unflip._learners.external.fitting import class_probabilities, fit_learner, take_rows
+from unflip._learners.external.logistic import numeric_features, solver_stands_in
+from unflip._learners.folds import make_folds, row_units
+from unflip._linear.solver import SoftmaxSolver
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unflip._cells.text import is_plain
 from unflip._core.blocks import row_blocks
 from unflip._core.labels import MISSING
-from unflip.app.cells.text import is_plain
 from unflip.app.dataset import WORKBOOK, Dataset
 from unflip.app.findings import Findings, audit_by_learning, audit_by_probabilities
 from unflip.app.options import AuditOptions

@@ -10,7 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from unflip import __version__
-from unflip.app.options import AuditOptions, DateOrder, DecimalMark, Source, Spellings
+from unflip._cells.conventions import DateOrder, DecimalMark
+from unflip.app.options import AuditOptions, Source, Spellings
 from unflip.app.terminal import say
 
 app = typer.Typer(

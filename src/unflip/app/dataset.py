@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from unflip._cells.text import distinct_folded, matches
 from unflip._core.labels import MISSING
 from unflip._core.types import IntArray, LabelArray
-from unflip.app.cells.text import distinct_folded, matches
-from unflip.app.labels import Classes, find_classes
+from unflip.app.classes import Classes, find_classes
 from unflip.app.options import AuditOptions
 from unflip.app.review.answers import Answers, holds_answers, read_answers
 from unflip.app.tables import Table, read_table

@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, get_args
 
+from unflip._cells.notation import Notation
 from unflip._core.types import FloatArray
-from unflip._learning.builtin.model import MODEL_TYPES
+from unflip._training.model import MODEL_TYPES
 from unflip.app.archive import load_tree, save_tree
-from unflip.app.cells.notation import Notation
+from unflip.app.classes import Classes
 from unflip.app.features.embedding import Embedding
 from unflip.app.features.encoders import Category
 from unflip.app.features.matrix import Features
 from unflip.app.features.selection import Encoder
-from unflip.app.labels import Classes
 
 
 @dataclass(frozen=True)

@@ -4,26 +4,14 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from unflip._cells.conventions import DateOrder, DecimalMark
+
 
 class Spellings(StrEnum):
     """Whether labels such as `a` and `A` are one class."""
 
     MERGE = "merge"
     KEEP = "keep"
-
-
-class DecimalMark(StrEnum):
-    """What stands before a number's fraction."""
-
-    POINT = "point"
-    COMMA = "comma"
-
-
-class DateOrder(StrEnum):
-    """How to read 01/02/2024."""
-
-    DAY_FIRST = "day-first"
-    MONTH_FIRST = "month-first"
 
 
 @dataclass(frozen=True)

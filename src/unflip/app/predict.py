@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from unflip._cells.dates import date_readings
+from unflip._cells.notation import Notation
+from unflip._cells.numbers import number_readings
+from unflip._cells.text import is_filled, sample_values, spread
 from unflip._core.labels import MISSING, Labels
 from unflip._core.types import FloatArray, IntArray
-from unflip._learning.noise_model import error_probability
-from unflip.app.cells.dates import date_readings
-from unflip.app.cells.notation import Notation
-from unflip.app.cells.numbers import number_readings
-from unflip.app.cells.text import is_filled, sample_values, spread
+from unflip._noise.fit import error_probability
 from unflip.app.features.encoders import Date, Number
 from unflip.app.model import Model
 from unflip.app.options import Source
@@ -72,7 +72,10 @@ def _check_kinds(batch: Table, model: Model) -> None:
 
 def _notation(batch: Table, source: Source, model: Model) -> Notation:
     """Go by the new file, and where it does not tell, by the one that was audited."""
-    own, trained = Notation.of(batch.data.columns, source, batch.delimiter), model.notation
+    own, trained = (
+        Notation.of(batch.data.columns, source.decimal, source.dates, batch.delimiter),
+        model.notation,
+    )
     if own.delimiter != trained.delimiter:  # saved by another program
         return own
     return replace(own, decimal=own.decimal or trained.decimal, dates=own.dates or trained.dates)

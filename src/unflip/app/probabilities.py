@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from unflip._cells.notation import Notation
 from unflip._core.labels import describe
 from unflip._core.probabilities import read_probabilities
 from unflip._core.types import FloatArray
-from unflip.app.cells.notation import Notation
-from unflip.app.labels import Classes
+from unflip.app.classes import Classes
 from unflip.app.options import Source
 from unflip.app.tables import read_table
 
@@ -42,7 +42,7 @@ def _from_array(path: Path, classes: Classes) -> FloatArray:
 def _from_table(path: Path, classes: Classes) -> FloatArray:
     source = Source(path)
     table = read_table(source, classes.names)
-    notation = Notation.of(table.data.columns, source, table.delimiter)
+    notation = Notation.of(table.data.columns, None, None, table.delimiter)
     columns = {
         code: notation.read_numbers(table[name], name)
         for name, code in zip(table.names, classes.encode(pa.array(table.names)), strict=True)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from unflip._cells.text import as_text, distinct, tidy
 from unflip._core.estimate import Estimate
 from unflip._core.labels import MISSING, describe
-from unflip.app.cells.text import as_text, distinct, tidy
 from unflip.app.dataset import WORKBOOK, Dataset
 from unflip.app.findings import Findings
 from unflip.app.options import AuditOptions

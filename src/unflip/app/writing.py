@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from unflip.app.cells.text import Cells, as_text, matches
+from unflip._cells.text import Cells, as_text, matches
 from unflip.app.tables.table import make_room
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from unflip._core.estimate import Estimate
 from unflip._core.probabilities import is_dask
 from unflip._core.types import FloatArray, IntArray, LabelArray, Seed
-from unflip._learning.noise.diagnostics import looks_in_sample
-from unflip._learning.noise_model import LEAST_NOISE, NoiseFit, fit_user_scores
-from unflip._learning.summary import summarize
+from unflip._noise.diagnostics import looks_in_sample
+from unflip._noise.fit import LEAST_NOISE, NoiseFit, fit_user_scores
 from unflip.audit._checks import gain_by_matrix, gain_by_survey, is_feature_dependent
 from unflip.audit._intervals import Intervals
 from unflip.audit._planning import plan_verification
+from unflip.audit._summary import summarize
 from unflip.audit._verdict import Facts, Verdict, give_verdict
 from unflip.verification import VerificationPlan
 

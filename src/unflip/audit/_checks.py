@@ -3,10 +3,10 @@
 import numpy as np
 
 from unflip._core.estimate import Estimate
-from unflip._core.table import Z
 from unflip._core.types import FloatArray, IntArray
-from unflip._learning.noise.features import ridge_inverse
-from unflip._learning.noise_model import NoiseFit
+from unflip._noise.fit import NoiseFit
+from unflip._noise.vertices import ridge_inverse
+from unflip._survey.ratios import Z
 
 CHECK_ROWS = 20
 MISFIT = 3.0  # standard errors
@@ -37,10 +37,10 @@ def gain_by_survey(fit: NoiseFit, chances: FloatArray) -> Estimate[float]:
     """Estimate it as the guesses' opinion, corrected by a random sample of verified rows."""
     sample, labels, weights = fit.sample, fit.sample.labels, fit.weights
     corrected, plain = _predictions(fit)
-    changes = sample.shortlist.marks(corrected) - sample.shortlist.marks(plain)
-    guessed = (sample.guess * changes).sum(axis=0)
+    changes = sample.candidates.marks(corrected) - sample.candidates.marks(plain)
+    guessed = (sample.from_labels * changes).sum(axis=0)
     rows = np.flatnonzero(labels.is_verified & labels.is_given)
-    misses = (sample.posterior * changes).sum(axis=0)[rows] - guessed[rows]
+    misses = (sample.from_answers * changes).sum(axis=0)[rows] - guessed[rows]
     shares = 1 / chances[fit.batch.rows[rows]]
     shares /= shares.sum()
     gain = np.average(guessed, weights=weights) + shares @ misses
@@ -61,8 +61,8 @@ def is_feature_dependent(fit: NoiseFit) -> bool:
     rows = np.flatnonzero(labels.is_verified & labels.is_given)
     if len(rows) < CHECK_ROWS:
         return False
-    scores = batch.shortlist.masses(batch.scores[0][:, rows])
-    roots = np.sqrt(batch.shortlist[rows].expand(scores))
+    scores = batch.candidates.masses(batch.scores[0][:, rows])
+    roots = np.sqrt(batch.candidates[rows].expand(scores))
     given, truth = labels.given[rows], labels.verified[rows]
     excess = variance = 0.0
     for code in np.unique(truth[given != truth]):
@@ -78,9 +78,9 @@ def is_feature_dependent(fit: NoiseFit) -> bool:
 
 def _predictions(fit: NoiseFit) -> tuple[IntArray, IntArray]:
     """Return the sample's held-out classes with the correction, and without."""
-    shortlist = fit.sample.shortlist
-    plain = shortlist.best_class(fit.batch.scores[0]) if fit.baseline is None else fit.baseline
-    return shortlist.best_class(fit.sample.proba), plain
+    candidates = fit.sample.candidates
+    plain = candidates.best_class(fit.batch.scores[0]) if fit.baseline is None else fit.baseline
+    return candidates.best_class(fit.sample.proba), plain
 
 
 def _estimate(value: float, errors: FloatArray) -> Estimate[float]:

@@ -10,12 +10,12 @@ import numpy as np
 from unflip._core.blocks import row_blocks
 from unflip._core.estimate import Estimate
 from unflip._core.matrix import normalize_rows
-from unflip._core.survey import estimate_table, wilson_interval
-from unflip._core.table import TableEstimate, divide
 from unflip._core.types import FloatArray
-from unflip._learning.noise.anchors import confident_rows, hidden_mistakes
-from unflip._learning.noise_model import NoiseFit
-from unflip._learning.summary import Summary
+from unflip._noise.confident import confident_rows, hidden_mistakes
+from unflip._noise.fit import NoiseFit
+from unflip._survey.estimator import estimate_table, wilson_interval
+from unflip._survey.ratios import TableEstimate, divide
+from unflip.audit._summary import Summary
 
 SURVEY_ROWS = 20  # fewer rows drawn at random say less than the model does
 
@@ -100,7 +100,7 @@ class Intervals:
     def _confident(self) -> FloatArray:
         """The labels of each class's more confident half. All their mistakes may be noise."""
         sample = self.fit.sample
-        rows = confident_rows(sample.shortlist, sample.proba, self.fit.weights, sample.labels)
+        rows = confident_rows(sample.candidates, sample.proba, self.fit.weights, sample.labels)
         return sample.count(rows).astype(np.float32)
 
     @cached_property
@@ -108,7 +108,7 @@ class Intervals:
         """How many rows of each class the model expects to take for each other class."""
         sample, weights = self.fit.sample, self.fit.weights
         unsure = sample.proba * (weights * ~sample.labels.is_verified).astype(np.float32)
-        doubts = sample.shortlist.count(unsure, sample.shortlist.best_class(sample.proba))
+        doubts = sample.candidates.count(unsure, sample.candidates.best_class(sample.proba))
         np.fill_diagonal(doubts, 0)
         doubts *= self.summary.counts.sum() / weights.sum() / 2
         return np.asarray(np.add(doubts, doubts.T, dtype=np.float32))

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from unflip._core.types import FloatArray
-from unflip._learning.noise.judgement import Judgement
-from unflip._learning.noise_model import NoiseFit
+from unflip._noise.fit import NoiseFit
+from unflip._noise.posterior import Posterior
 from unflip.verification import VerificationPlan, draw_plan
 
 
@@ -22,6 +22,6 @@ def plan_verification(fit: NoiseFit, n: int, rng: np.random.RandomState) -> Veri
     return draw_plan(priority, labels, n, rng, key=labels.given + risk / 2)
 
 
-def _risk(rows: Judgement) -> FloatArray:
+def _risk(rows: Posterior) -> FloatArray:
     """Return the chance of a wrong label, raised where the features alone doubt it."""
     return 0.8 * rows.guessed_error() + 0.2 * rows.chance_of_error(rows.proba)

@@ -11,7 +11,8 @@ import numpy as np
 
 from unflip._core.estimate import Estimate
 from unflip._core.matrix import invert
-from unflip._core.table import (
+from unflip._core.types import FloatArray
+from unflip._survey.ratios import (
     Ratio,
     TableEstimate,
     Z,
@@ -20,7 +21,6 @@ from unflip._core.table import (
     possible_range,
     summarize,
 )
-from unflip._core.types import FloatArray
 from unflip.evaluation._tally import Tally
 
 IMPOSSIBLE_ERRORS = 4  # standard errors outside 0…1 at which an accuracy contradicts T

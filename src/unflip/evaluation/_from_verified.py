@@ -3,9 +3,9 @@
 import numpy as np
 
 from unflip._core.labels import count_pairs
-from unflip._core.survey import estimate_table, matches_shares, one_hot
-from unflip._core.table import TableEstimate
 from unflip._core.types import FloatArray
+from unflip._survey.estimator import estimate_table, matches_shares, one_hot
+from unflip._survey.ratios import TableEstimate
 from unflip.evaluation._tally import Tally
 
 FALSE_ALARMS = 0.001  # each of two tests; a false alarm costs the user all of the sample's worth

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 
 from unflip._core.estimate import Estimate
-from unflip._core.table import TableEstimate, complement, divide
 from unflip._core.types import FloatArray, LabelArray
+from unflip._survey.ratios import TableEstimate, complement, divide
 from unflip.evaluation._tally import Tally
 
 Method = Literal["verified", "transition_matrix", "bounds"]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from unflip._cells.notation import Notation
 from unflip._core.labels import MISSING
-from unflip.app.cells.notation import Notation
 from unflip.app.dataset import Dataset
 from unflip.app.features.matrix import Features
 from unflip.app.features.selection import Encoder, choose_encoder, in_stable_order
@@ -23,7 +23,8 @@ def build_features(
 ) -> tuple[Features, Notation, dict[str, str]]:
     """Fit features on the audited rows. Also return the reason for each column that is left out."""
     data = dataset.audited_data
-    notation = Notation.of(data.columns, options.source, dataset.table.delimiter)
+    source = options.source
+    notation = Notation.of(data.columns, source.decimal, source.dates, dataset.table.delimiter)
     encoders, left_out = _choose_encoders(dataset, notation, options)
     return Features.fit(encoders, data, notation), notation, left_out
 

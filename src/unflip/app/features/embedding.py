@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from unflip._cells.notation import Notation
+from unflip._cells.text import Cells, as_text, distinct, tidy
 from unflip._core.types import FloatArray
-from unflip.app.cells.notation import Notation
-from unflip.app.cells.text import Cells, as_text, distinct, tidy
 
 _PROBE = "A short sentence whose vector tells one model from another."
 _loaded: dict[str, Any] = {}

@@ -6,10 +6,10 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from unflip._cells.dates import DAY
+from unflip._cells.notation import Notation
+from unflip._cells.text import Cells, distinct_folded, positions
 from unflip._core.types import FloatArray, IntArray
-from unflip.app.cells.dates import DAY
-from unflip.app.cells.notation import Notation
-from unflip.app.cells.text import Cells, distinct_folded, positions
 
 HASH_BITS = 12
 

@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from unflip._cells.notation import Notation
+from unflip._cells.text import spread
 from unflip._core.blocks import row_blocks
 from unflip._core.types import FloatArray
-from unflip.app.cells.notation import Notation
-from unflip.app.cells.text import spread
 from unflip.app.features.embedding import Embedding
 from unflip.app.features.encoders import Category, Date, Number
 from unflip.app.features.selection import Encoder

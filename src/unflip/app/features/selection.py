@@ -7,11 +7,11 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow.compute as pc
 
+from unflip._cells.dates import date_readings
+from unflip._cells.notation import Notation, is_readable
+from unflip._cells.numbers import is_numeric, number_readings, plain_numbers
+from unflip._cells.text import Cells, distinct_folded, is_plain, matches, sample_values
 from unflip._core.types import FloatArray, IntArray
-from unflip.app.cells.dates import date_readings
-from unflip.app.cells.notation import Notation, is_readable
-from unflip.app.cells.numbers import is_numeric, number_readings, plain_numbers
-from unflip.app.cells.text import Cells, distinct_folded, is_plain, matches, sample_values
 from unflip.app.features.embedding import Embedding
 from unflip.app.features.encoders import Category, Date, Number
 from unflip.app.features.tfidf import UNSPACED, Tfidf

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from unflip._cells.text import Cells, as_text, distinct, fold, positions, spread
 from unflip._core.types import FloatArray, IntArray
-from unflip.app.cells.text import Cells, as_text, distinct, fold, positions, spread
 
 MAX_TERMS = 30_000  # of each of the three sorts
 MAX_CHARACTERS = 20_000  # read from one text

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from unflip._cells.text import as_text, is_filled
 from unflip._core.labels import MISSING, describe
 from unflip._core.types import FloatArray, IntArray
-from unflip.app.cells.text import as_text, is_filled
-from unflip.app.labels import Classes
+from unflip.app.classes import Classes
 from unflip.app.options import Source
 from unflip.app.review.keys import Key, Round, digest, fingerprints
 from unflip.app.review.workbook import ANSWER, KEY

@@ -9,8 +9,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
+from unflip._cells.text import as_text, fold, is_plain
 from unflip._core.types import IntArray
-from unflip.app.cells.text import as_text, fold, is_plain
 from unflip.app.tables import Table
 
 _NUMBER = r"(\d+(?:\.\d+)?(?:e-\d+)?)"

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from xlsxwriter import Workbook
 
+from unflip._cells.text import as_text, is_plain
 from unflip._core.labels import MISSING
 from unflip._core.types import IntArray
-from unflip.app.cells.text import as_text, is_plain
-from unflip.app.labels import Classes
+from unflip.app.classes import Classes
 from unflip.app.review.keys import Key
 from unflip.app.tables import Table
 from unflip.app.tables.table import make_room

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from unflip.app.cells.text import cell_text
+from unflip._cells.text import cell_text
 from unflip.app.limits import MAX_COLUMNS, check_limit
 from unflip.app.options import Source
 from unflip.app.tables.grid import in_batches

@@ -9,8 +9,8 @@ from zipfile import BadZipFile, ZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook
 
+from unflip._cells.text import cell_text
 from unflip._core.labels import describe
-from unflip.app.cells.text import cell_text
 from unflip.app.limits import MAX_SHEET_CELLS, check_limit, check_unpacked_size
 from unflip.app.options import Source
 from unflip.app.tables.grid import HEAD_ROWS, Row, find_header, read_grid

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
+from unflip._cells.text import Cells
 from unflip._core.labels import describe
 from unflip._core.types import IntArray
-from unflip.app.cells.text import Cells
 from unflip.app.limits import MAX_COLUMNS, check_limit
 
 BATCH_CELLS = 500_000

@@ -1,0 +1,85 @@
+"""Gaussian-kernel ridge regression on a bounded number of landmark rows (Nyström's method)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+
+from unflip._core.blocks import row_blocks
+from unflip._core.threads import map_threads
+from unflip._core.types import FloatArray, IntArray
+from unflip._learners.builtin.ridge import Ridge
+from unflip._linear.solver import LinearModel
+
+LANDMARKS = 1000
+SHARPNESS = 2.0  # the exponent between two rows that are the usual distance apart
+BLOCK_CELLS = 2**19
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """`exp(−‖stretch · x − landmark‖²)` for each landmark."""
+
+    landmarks: FloatArray
+    stretch: FloatArray
+
+    def __call__(self, X: FloatArray) -> FloatArray:
+        """Return each row's similarity to each landmark."""
+        return _similarities(X * self.stretch, self.landmarks)
+
+
+@dataclass(frozen=True)
+class KernelModel:
+    """A linear model of the similarities to the landmarks."""
+
+    kernel: Kernel
+    linear: LinearModel
+
+    def scores(self, X: FloatArray) -> FloatArray:
+        """Return (n_rows, n_classes) scores."""
+        blocks = row_blocks(len(X), len(self.kernel.landmarks), BLOCK_CELLS)
+        return np.concatenate([self.linear.scores(self.kernel(X[rows])) for rows in blocks])
+
+
+class KernelRidge:
+    """Rows, prepared once for any targets. `stretch` gives the features' relative scales."""
+
+    def __init__(
+        self,
+        X: FloatArray,
+        units: IntArray,
+        weights: FloatArray,
+        stretch: FloatArray,
+        rng: np.random.Generator,
+    ) -> None:
+        chosen = X[rng.permutation(len(X))[:LANDMARKS]]
+        usual_square = 2 * (chosen * stretch).var(axis=0).sum() + 1e-12
+        stretch = (stretch * np.sqrt(SHARPNESS / usual_square)).astype(np.float32)
+        self._kernel = kernel = Kernel(np.unique(chosen * stretch, axis=0), stretch)
+        exact = kernel.landmarks.astype(float)
+        gram = _similarities(exact, exact, float) + 1e-3 * np.eye(len(exact))
+        root = linalg.cholesky(gram, check_finite=False)
+        self._whitening = linalg.lapack.dtrtri(root)[0].astype(np.float32)
+        features = np.empty((len(X), len(exact)), np.float32)
+
+        def fill(rows: slice) -> None:
+            np.matmul(kernel(X[rows]), self._whitening, out=features[rows])
+
+        list(map_threads(fill, row_blocks(*features.shape, BLOCK_CELLS)))
+        self._ridge = Ridge(features, units, weights)
+
+    def fit(self, targets: FloatArray) -> tuple[FloatArray, KernelModel]:
+        """Return held-out scores and the model."""
+        held_out, linear = self._ridge.fit(targets)
+        linear = replace(linear, coef=linear.coef @ self._whitening.T)
+        return held_out, KernelModel(self._kernel, linear)
+
+
+def _similarities(X: FloatArray, landmarks: FloatArray, dtype: type = np.float32) -> FloatArray:
+    """Return `exp(2 x·l − ‖x‖² − ‖l‖²)`, its exponent from one product in X's precision."""
+    left = np.column_stack([2 * X, -np.einsum("ij,ij->i", X, X), np.ones(len(X), X.dtype)])
+    lengths = np.einsum("ij,ij->i", landmarks, landmarks)
+    right = np.column_stack([landmarks, np.ones_like(lengths), -lengths])
+    values: FloatArray = (left @ right.T).astype(dtype, copy=False)
+    # The floor keeps later products clear of subnormal numbers, which are slow.
+    return np.exp(values.clip(-25, 0, out=values), out=values)

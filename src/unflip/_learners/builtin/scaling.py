@@ -1,0 +1,104 @@
+"""One dense, evenly scaled view of any numeric X."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from unflip._core.blocks import row_blocks
+from unflip._core.types import Features, FloatArray, IntArray
+from unflip._learners.builtin.members import Rows
+
+SAMPLE_ROWS = 20_000
+SAMPLE_CELLS = 2**23
+COMPONENTS = 200
+PROJECTED_COLUMNS = 20_000
+LINEAR_CELLS = 2**19  # coefficients of the linear member
+NARROW_COLUMNS = 256  # a sparse matrix of no more is treated as a dense one
+
+
+def fit_view(X: Features, n_classes: int, rng: np.random.Generator) -> "Scaler | Projection":
+    """Fit the view that suits a checked X, on a sample of its rows."""
+    if sparse.issparse(X) and X.shape[1] > NARROW_COLUMNS:
+        return Projection.fit(_sample(X, SAMPLE_ROWS, rng), n_classes, rng)
+    sample = _sample(X, min(SAMPLE_ROWS, max(1000, SAMPLE_CELLS // X.shape[1])), rng)
+    return Scaler.fit(sample.toarray() if sparse.issparse(X) else sample)
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """`asinh((x − median) / spread)`, standardised: straight in the bulk, a log in the tails."""
+
+    median: FloatArray
+    spread: FloatArray
+    mean: FloatArray
+    factor: FloatArray
+    gapped: IntArray  # the columns whose missing values get an indicator
+
+    @classmethod
+    def fit(cls, X: FloatArray) -> Self:
+        """Measure each column."""
+        sample = X.astype(float)
+        missing = np.isnan(sample)
+        sample[:, missing.all(axis=0)] = 0
+        median = (np.nanmedian if missing.any() else np.median)(sample, axis=0)
+        offsets = np.nan_to_num(sample - median)
+        spread = 2 * np.abs(offsets).mean(axis=0)
+        spread[spread == 0] = np.inf  # a constant column stays at 0 whatever comes later
+        squashed = np.arcsinh(offsets / spread)
+        factor = 1 / np.maximum(squashed.std(axis=0), 1e-6)
+        # Standardised in full, a column that is nearly always the same would rule all distances.
+        factor *= np.minimum(4 * (offsets != 0).mean(axis=0), 1) ** 0.4
+        gapped = np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))
+        return cls(median, spread, squashed.mean(axis=0), factor, gapped)
+
+    def transform(self, X: Features) -> Rows:
+        """Return float32 features with no missing value."""
+        width = len(self.median)
+        view = np.empty((X.shape[0], width + len(self.gapped)), np.float32)
+        for rows in row_blocks(*view.shape):
+            block = X[rows].toarray() if sparse.issparse(X) else X[rows]
+            missing = np.isnan(block)
+            offsets = np.clip((block - self.median) / self.spread, -1e30, 1e30).astype(np.float32)
+            offsets[missing] = 0
+            view[rows, :width] = (np.arcsinh(offsets) - self.mean) * self.factor
+            view[rows, width:] = 2 * missing[:, self.gapped]
+        return Rows(view)
+
+
+@dataclass(frozen=True)
+class Projection:
+    """The main directions of a wide sparse X, whose columns keep the scale that they come in."""
+
+    columns: IntArray  # those in use, the most used first
+    axes: FloatArray  # (n_first_columns, n_components)
+
+    @classmethod
+    def fit(cls, X: Features, n_classes: int, rng: np.random.Generator) -> Self:
+        """Find the directions among the most used columns."""
+        from sklearn.utils.extmath import randomized_svd
+
+        counts = np.bincount(X.indices, minlength=X.shape[1])
+        n_columns = np.clip(np.count_nonzero(counts), 1, max(LINEAR_CELLS // n_classes, 5000))
+        columns = np.argsort(-counts, kind="stable")[:n_columns].astype(np.int32)
+        X = X[:, columns[:PROJECTED_COLUMNS]].astype(np.float32)
+        seed = int(rng.integers(2**31))
+        _, _, axes = randomized_svd(X, min(COMPONENTS, *X.shape), n_iter=2, random_state=seed)
+        return cls(columns, np.ascontiguousarray(axes.T, np.float16))
+
+    def transform(self, X: Features) -> Rows:
+        """Return the used columns, and their projection at unit length."""
+        used = sparse.csr_array(X)[:, self.columns].astype(np.float32)
+        view = used[:, : len(self.axes)] @ self._axes
+        view /= np.linalg.norm(view, axis=1, keepdims=True) + np.float32(1e-12)
+        return Rows(view, used)
+
+    @cached_property
+    def _axes(self) -> FloatArray:
+        return self.axes.astype(np.float32)
+
+
+def _sample(X: Features, n_rows: int, rng: np.random.Generator) -> Features:
+    return X if X.shape[0] <= n_rows else X[np.sort(rng.choice(X.shape[0], n_rows, replace=False))]

@@ -1,0 +1,1 @@
+"""All that depends on scikit-learn's conventions for a user's own learner."""

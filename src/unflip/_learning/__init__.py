@@ -1,1 +1,0 @@
-"""Cross-fitting, the softmax solver, the noise model and the built-in learner."""

@@ -1,0 +1,81 @@
+"""What the most confident rows of each class say of its noise rate.
+
+The likelihood alone cannot tell noise from doubt: `p = q` with no noise fits as well as the truth.
+The tie is broken by assuming that each class has some near-certain rows.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from unflip._core.labels import Labels
+from unflip._core.types import FloatArray, IntArray
+from unflip._noise.candidates import Candidates
+from unflip._noise.evidence import Evidence
+
+PLATEAU_ROWS = 40  # smaller classes can show a plateau only together
+POOLED_ROWS = 8
+MOST_FORCED = 0.45
+
+
+def confident_rows(
+    candidates: Candidates, proba: FloatArray, weights: FloatArray, labels: Labels
+) -> FloatArray:
+    """Return the weights of each class's more confident half, in that class's slot."""
+    best, rank, sizes = _rank_in_class(candidates, proba, weights)
+    return candidates.marks(best) * (weights * (rank < sizes[best] / 2) * labels.is_given)
+
+
+def confident_mistakes(evidence: Evidence, proba: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Take the confident rows as certain; return their mistakes and each class's rate."""
+    candidates = evidence.candidates
+    rows = confident_rows(candidates, proba, evidence.weights, evidence.labels)
+    mistakes = rows * evidence.differs
+    pooled = (mistakes.sum() + 1) / (rows.sum() + 20)
+    rates = (candidates.class_sums(mistakes) + 5 * pooled) / (candidates.class_sums(rows) + 5)
+    return mistakes, np.minimum(rates, 0.95 - 1 / candidates.n_classes)
+
+
+def least_rates(evidence: Evidence, proba: FloatArray, rates: FloatArray) -> FloatArray:
+    """Return the noise rate below which a class would have no near-certain rows.
+
+    Where classes overlap, doubt keeps falling from a class's most confident tenth to its most
+    confident hundredth. Doubt that is left after twice that fall again is a plateau: noise.
+    """
+    best, rank, sizes = _rank_in_class(evidence.candidates, proba, evidence.weights)
+    doubt = 1 - evidence.candidates.best_value(proba)
+
+    def doubt_of_top(n_rows: FloatArray) -> FloatArray:
+        top = evidence.weights * (rank < n_rows[best])
+        total = np.bincount(best, top, len(sizes))
+        return np.bincount(best, top * doubt, len(sizes)) / np.maximum(total, 1e-9)
+
+    tenth_rows = np.maximum(sizes / 10, np.minimum(sizes / 2, 20))
+    hundredth, tenth = doubt_of_top(sizes / 100), doubt_of_top(tenth_rows)
+    plateau = hundredth - 2 * (tenth - hundredth)
+    small = sizes <= PLATEAU_ROWS
+    pooled = (sizes * (sizes >= POOLED_ROWS))[small]
+    plateau[small] = plateau[small] @ pooled / pooled.sum() if pooled.sum() > PLATEAU_ROWS else 0
+    forced = np.minimum(rates + (1 - rates) * plateau, MOST_FORCED)
+    return np.where(plateau > 0.01, forced, 0)
+
+
+def hidden_mistakes(doubt: Any) -> Any:
+    """Return the share of rows on which a model may be sure and wrong, which passes for noise.
+
+    `doubt` is the share that it expects to get wrong. The factor bounds what linear models,
+    forests, boosters and neighbours did on public and simulated tables with known noise.
+    """
+    return doubt * np.clip(14 * doubt - 0.35, 0.3, 1.5)
+
+
+def _rank_in_class(
+    candidates: Candidates, proba: FloatArray, weights: FloatArray
+) -> tuple[IntArray, FloatArray, FloatArray]:
+    """Return each row's likeliest class, the weight of its surer rows, and each class's weight."""
+    best = candidates.best_class(proba)
+    order = np.argsort(2.0 * best - candidates.best_value(proba))
+    sizes = np.bincount(best, weights, candidates.n_kinds).astype(float)
+    before = np.empty(len(order))
+    before[order] = weights[order].cumsum(dtype=float) - weights[order]
+    return best, before - (sizes.cumsum() - sizes)[best], sizes

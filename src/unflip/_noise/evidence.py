@@ -1,0 +1,95 @@
+"""The likelihood of each row's labels, split by whether the given label is right or wrong."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from unflip._core.labels import Labels
+from unflip._core.types import FloatArray, IntArray
+from unflip._linear.losses import LEAST_LIKELIHOOD
+from unflip._noise.candidates import Candidates
+
+
+class Evidence:
+    """Weighted rows and their labels, laid out by slot as (n_slots, n_rows).
+
+    With `rate` the chance that a slot's class gets a wrong label, and `shares` the chance that a
+    wrong label is this row's, the likelihood is `right · (1 − rate) + wrong(shares) · rate`.
+    """
+
+    def __init__(self, candidates: Candidates, labels: Labels, weights: FloatArray) -> None:
+        self.candidates, self.labels = candidates, labels
+        self.weights = weights.astype(np.float32)
+        self.cells = candidates.cells(labels.given)
+        self.differs = (1 - candidates.marks(labels.given)) * labels.is_given
+        self.allowed = candidates.allowed(labels.verified)
+        self._agrees = 1 - self.differs
+        self.right = self.allowed * self._agrees
+        self.label_counts = np.bincount(labels.best_known, weights, labels.n_classes).astype(float)
+
+    def wrong(self, shares: FloatArray) -> FloatArray:
+        """Return the likelihood if the slot's class got a wrong label; 1 without a given label."""
+        return self.allowed * (self.differs * shares + ~self.labels.is_given)
+
+    def likelihood(self, rates: FloatArray, shares: FloatArray) -> FloatArray:
+        """Return P(the given label | the slot's class), leaving any verified label aside."""
+        rate = rates.astype(np.float32).take(self.candidates.classes)
+        likelihood: FloatArray = self.differs * shares * rate + self._agrees * (1 - rate)
+        likelihood[:, ~self.labels.is_given] = 1
+        return likelihood
+
+    def with_verified(self, likelihood: FloatArray) -> FloatArray:
+        """Put the verified class in place of the given label's likelihood, where there is one."""
+        return np.where(self.labels.is_verified, self.allowed, likelihood)
+
+    def split(self, proba: FloatArray, rates: FloatArray) -> "Split":
+        """Split each row's chance of its labels, under these probabilities and noise rates."""
+        rate = rates.astype(np.float32).take(self.candidates.classes)
+        right = np.einsum("sr,sr->r", proba * (1 - rate), self.right) + LEAST_LIKELIHOOD
+        wrong = proba * rate
+        wrong *= self._may_differ
+        return Split(right, wrong, self.weights)
+
+    def cell_sums(self, values: FloatArray) -> FloatArray:
+        """Give each slot the sum of `values` over the slots of the same class and label."""
+        sums = np.bincount(self._cell_numbers.ravel(), values.ravel())
+        return sums.astype(np.float32).take(self._cell_numbers)
+
+    @cached_property
+    def _may_differ(self) -> FloatArray:
+        return self.allowed * self.differs
+
+    @cached_property
+    def _cell_numbers(self) -> IntArray:
+        """The cells, renumbered without gaps where most of their table is empty."""
+        if self.candidates.n_classes**2 <= self.cells.size:
+            return self.cells
+        is_used = np.bincount(self.cells.ravel()) > 0
+        return is_used.cumsum().take(self.cells)
+
+
+class Split(NamedTuple):
+    """A row's labels have the chance `right + Σ_slots wrong · shares`."""
+
+    right: FloatArray  # (n_rows,)
+    wrong: FloatArray  # (n_slots, n_rows)
+    weights: FloatArray
+
+    def mistakes(self, shares: FloatArray) -> FloatArray:
+        """Return the weighted posterior in the slots that would make the given label wrong."""
+        joint = self.wrong * shares
+        joint *= self.weights / (self.right + joint.sum(axis=0))
+        return joint
+
+    def log_likelihood(self, shares: FloatArray) -> float:
+        """Return that of all the rows."""
+        chance = self.right + np.einsum("sr,sr->r", self.wrong, shares)
+        return float((np.log(chance) * self.weights).sum(dtype=float))
+
+
+def posterior(proba: FloatArray, likelihood: FloatArray) -> FloatArray:
+    """P(true class | features, labels) by Bayes' rule. Both inputs are (n_slots, n_rows)."""
+    joint = proba * (likelihood + LEAST_LIKELIHOOD)
+    joint /= joint.sum(axis=0)
+    return joint

@@ -1,0 +1,157 @@
+"""The forward likelihood `Σ log Σₖ p[k] L[k]`, in a softmax p and each class's noise rate.
+
+A rate is `sin²(angle)`. On that scale every row carries the same information whatever the rate,
+which suits both the optimiser and a Gaussian prior, and no noise at all is within reach.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from unflip._core.types import FloatArray
+from unflip._linear.lbfgs import Point, minimize
+from unflip._linear.losses import LEAST_LIKELIHOOD
+from unflip._noise.calibration import Softmax
+from unflip._noise.candidates import Candidates
+
+CLEAN_ROWS = 1.0  # imagined rightly labelled rows a class: of equal fits, the least noise wins
+ANCHOR_SPREAD = 0.12  # a small table cannot tell doubt from noise by the likelihood alone
+WALL = 20.0  # the stiffness of the limits on an angle, for each of the class's rows
+MAX_STEPS = 40
+TOLERANCE = 0.002  # in log-likelihood, for each ten classes
+ROUNDING = 3e-7  # the share of a log-likelihood that float32 cannot resolve
+CURVATURE_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Objective:
+    """Weighted rows, and a Gaussian prior on the softmax of their features."""
+
+    candidates: Candidates
+    features: FloatArray  # (n_features, n_slots, n_rows)
+    weights: FloatArray
+    prior: Softmax  # its mean
+    slope_precision: FloatArray
+    bias_precision: float
+    backward_precision: FloatArray | float = 0  # of a further prior on slopes that are below 0
+
+    def penalty(self, softmax: Softmax) -> tuple[float, FloatArray]:
+        """Return minus the log prior, and its gradient in the slopes and then the bias."""
+        slopes, bias = softmax.slopes - self.prior.slopes, softmax.bias - self.prior.bias
+        d_slopes, d_bias = self.slope_precision * slopes, self.bias_precision * bias
+        backward = self.backward_precision * np.minimum(softmax.slopes, 0)
+        squares = slopes @ d_slopes + bias @ d_bias + softmax.slopes @ backward
+        return float(squares) / 2, np.concatenate([d_slopes + backward, d_bias])
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Noise rates to fit as well: L is `likelihood + rise · rate`."""
+
+    rise: FloatArray  # (n_slots, n_rows)
+    angles: FloatArray  # where to start
+    least_angles: FloatArray
+    spread: float  # the prior's, of the angles about their mean
+    anchor: float  # the mean angle among the confident rows
+
+    def penalty(self, angles: FloatArray, sizes: FloatArray) -> tuple[float, FloatArray]:
+        """Return minus the log prior, and its gradient."""
+        gaps, outside = (angles - angles.mean()) / self.spread, self._outside(angles)
+        value = CLEAN_ROWS * np.square(np.sin(angles)).sum()
+        drift = (angles.mean() - self.anchor) / ANCHOR_SPREAD
+        value += (gaps @ gaps + drift**2 + WALL * sizes @ outside**2) / 2
+        gradient = CLEAN_ROWS * np.sin(2 * angles) + gaps / self.spread + WALL * sizes * outside
+        return value, gradient + drift / (ANCHOR_SPREAD * len(angles))
+
+    def curvature(self, angles: FloatArray, sizes: FloatArray) -> FloatArray:
+        """Return roughly that of the whole objective in each angle."""
+        return np.asarray((3 + WALL * (self._outside(angles) != 0)) * sizes + self.spread**-2)
+
+    def _outside(self, angles: FloatArray) -> FloatArray:
+        most_angle = np.arcsin(np.sqrt(1 - 1 / len(angles)))
+        inside = np.sign(angles) * np.abs(angles).clip(self.least_angles, most_angle)
+        return np.asarray(angles - inside)
+
+
+def maximize(
+    objective: Objective, likelihood: FloatArray, start: Softmax, rates: Rates | None = None
+) -> tuple[Softmax, FloatArray]:
+    """Return the likeliest softmax, and angles if there are `rates` to fit."""
+    candidates, n_slopes = objective.candidates, len(start.slopes)
+    sizes, bias_curvature, slope_inverse = _curvatures(objective, start)
+    likelihood = likelihood + LEAST_LIKELIHOOD
+
+    def unpack(x: FloatArray) -> tuple[Softmax, FloatArray]:
+        end = n_slopes + candidates.n_classes
+        return Softmax(x[:n_slopes], x[n_slopes:end]), x[end:]
+
+    def precondition(diagonal: FloatArray, vector: FloatArray) -> FloatArray:
+        return np.concatenate([slope_inverse @ vector[:n_slopes], vector[n_slopes:] / diagonal])
+
+    def evaluate(x: FloatArray) -> Point:
+        softmax, angles = unpack(x)
+        sums = _sums(objective, likelihood, rates, softmax, angles)
+        (value, gradient), diagonal = objective.penalty(softmax), bias_curvature
+        if rates:
+            penalty, d_angles = rates.penalty(angles, sizes)
+            value, gradient = value + penalty, np.concatenate([gradient, d_angles])
+            diagonal = np.concatenate([diagonal, rates.curvature(angles, sizes)])
+        return Point(x, sums[0] + value, sums[1:] + gradient, partial(precondition, diagonal))
+
+    origin = np.concatenate([start.slopes, start.bias, rates.angles if rates else []])
+    enough = TOLERANCE * max(candidates.n_classes / 10, 1)
+    best, _ = minimize(evaluate, origin, lambda value: enough + ROUNDING * value, MAX_STEPS)
+    softmax, angles = unpack(best)
+    return softmax, np.abs(angles)
+
+
+def _sums(
+    objective: Objective,
+    likelihood: FloatArray,
+    rates: Rates | None,
+    softmax: Softmax,
+    angles: FloatArray,
+) -> FloatArray:
+    """Return the rows' loss, then its gradient in the slopes, the bias and any angles."""
+    candidates, features = objective.candidates, objective.features
+    proba, weights = softmax.proba(candidates, features), objective.weights
+    total: FloatArray
+    if rates:
+        rate = candidates.tie(np.square(np.sin(angles), dtype="f4"))
+        total = rates.rise * rate.take(candidates.classes)
+        total += likelihood
+    else:
+        total = likelihood.copy()
+    chance = np.einsum("sr,sr->r", proba, total) + np.float32(1e-30)
+    proba *= weights / chance
+    residuals = np.multiply(proba, np.subtract(chance, total, out=total), out=total)
+    sums = [
+        [-(np.log(chance) * weights).sum(dtype=float)],
+        features.reshape(len(features), -1) @ residuals.ravel(),
+        candidates.bias_gradient(residuals),
+    ]
+    if rates:
+        proba *= rates.rise
+        sums.append(-np.sin(2 * angles) * candidates.tie_gradient(proba))
+    return np.concatenate(sums)
+
+
+def _curvatures(objective: Objective, softmax: Softmax) -> tuple[FloatArray, ...]:
+    """Return the classes' sizes, the bias's curvature, and the inverse of the slopes'.
+
+    The last is a whole matrix, since the features are strongly correlated.
+    """
+    candidates, weights = objective.candidates, objective.weights
+    proba = softmax.proba(candidates, objective.features)
+    mass = proba * weights
+    sizes = candidates.class_sums(mass)
+    spreads = np.maximum(sizes - candidates.class_sums(mass * proba), 0)[: candidates.n_classes]
+    stride = len(weights) // CURVATURE_ROWS | 1  # odd, so as to meet two classes that alternate
+    features, proba = objective.features[..., ::stride].copy(), proba[:, ::stride]
+    features -= np.einsum("fsr,sr->fr", features, proba)[:, None]
+    features *= np.sqrt(mass[:, ::stride] * (stride / 2))
+    flat = features.reshape(len(features), -1)
+    curvature = (flat @ flat.T).astype(float)
+    curvature += np.diag(objective.slope_precision + 1e-3 * np.diag(curvature))
+    return sizes, spreads / 2 + objective.bias_precision, np.linalg.inv(curvature)

@@ -1,0 +1,164 @@
+"""Held-out scores beside their labels, read by sample or chunk so that they may stay on disk."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import add
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from unflip._core.blocks import row_blocks
+from unflip._core.labels import Labels
+from unflip._core.probabilities import Probabilities
+from unflip._core.threads import map_threads
+from unflip._core.types import FloatArray, IntArray
+from unflip._noise.candidates import Candidates
+from unflip._noise.posterior import Posterior
+
+Result = TypeVar("Result")
+
+SAMPLE_ROWS = 50_000  # fix a calibration and a T of few classes to about half a point
+SAMPLE_ROWS_A_CLASS = 100
+COMPLETE_CELLS = 1_600_000  # a sample of more values gets shortlists
+SHORTLIST_CELLS, LEAST_TOP = 600_000, 4
+CHUNK_CELLS = 2**18
+SEED = 0x9E3779B9  # no one's favourite: the stream that drew the classes would pick just one
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How many rows the noise model is fitted to, and how many classes it considers for each."""
+
+    sample_size: int
+    n_slots: int
+    n_named: int  # how many labels a row may have
+
+    @classmethod
+    def of(cls, labels: Labels) -> Self:
+        """Bound the work of a fit, however many rows and classes there are."""
+        size = min(len(labels), max(SAMPLE_ROWS, SAMPLE_ROWS_A_CLASS * labels.n_classes))
+        n_named = 1 + bool(labels.is_verified.any())
+        if size * labels.n_classes <= COMPLETE_CELLS:
+            return cls(size, labels.n_classes, n_named)
+        return cls(size, max(LEAST_TOP + n_named + 1, SHORTLIST_CELLS // size), n_named)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows, with each learner's scores by slot."""
+
+    rows: IntArray
+    labels: Labels
+    candidates: Candidates
+    scores: list[FloatArray]
+
+    @classmethod
+    def join(
+        cls, rows: IntArray, labels: Labels, parts: Iterable[tuple[Candidates, list[FloatArray]]]
+    ) -> Self:
+        """Put together the shortlists and scores of consecutive blocks of `rows`."""
+        shortlists, scores = zip(*parts, strict=True)
+        joined = [np.hstack(own) for own in zip(*scores, strict=True)]
+        return cls(rows, labels, Candidates.concatenate(shortlists), joined)
+
+    def likelihood(self, matrix: FloatArray) -> FloatArray:
+        """Return P(the given label | the slot's class) under an extended T; 1 without a label."""
+        likelihood = matrix.take(self.candidates.cells(self.labels.given)).astype(np.float32)
+        likelihood[:, ~self.labels.is_given] = 1
+        return likelihood
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Each learner's held-out probabilities for the same labelled rows.
+
+    The first learner's decide the sample and the shortlists, so adding others changes neither.
+    """
+
+    sources: tuple[Probabilities, ...]
+    labels: Labels
+
+    @classmethod
+    def of_learners(cls, sources: Sequence[FloatArray], labels: Labels) -> Self:
+        """Put our own learners' (n_rows, n_classes) probabilities beside the labels."""
+        return cls(tuple(Probabilities(source, labels.n_classes) for source in sources), labels)
+
+    def extended(self, sources: Sequence[FloatArray]) -> "Scores":
+        """Return these scores and more learners'."""
+        return Scores(self.sources + Scores.of_learners(sources, self.labels).sources, self.labels)
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The size of the sample and of the shortlists."""
+        return Layout.of(self.labels)
+
+    def sample(self) -> tuple[IntArray | range, FloatArray]:
+        """Draw the rows to fit to, and their weights, which average 1.
+
+        Verified rows are kept, and so are rows that a label or a score puts in a rare class.
+        """
+        labels, n_rows, size = self.labels, len(self.labels), self.layout.sample_size
+        if size == n_rows:
+            return range(n_rows), np.ones(n_rows)
+        known = labels.best_known
+        rarity = (1 / (np.bincount(known, minlength=labels.n_classes) + 1)).astype(np.float32)
+        chance = rarity[known]
+        if rarity.max() > 5 * rarity.min():
+            chance += self.expected(rarity)
+        chance *= size / chance.sum(dtype=float)
+        n_verified = np.count_nonzero(labels.is_verified)
+        chance[labels.is_verified] += size / (2 * n_verified or 1)
+        rows = np.flatnonzero(np.random.default_rng(SEED).random(n_rows, np.float32) < chance)
+        weights = 1 / np.minimum(chance[rows], 1)
+        return rows, weights / weights.mean()
+
+    def expected(self, values: FloatArray) -> FloatArray:
+        """Average `values`, one a class, by each row's first scores."""
+        blocks = self.sources[0].blocks()
+        return np.concatenate([np.einsum("rk,k->r", block, values) for _, block in blocks])
+
+    def read(self, rows: IntArray | range) -> Batch:
+        """Check and shortlist some rows, a block at a time."""
+
+        def read_block(part: slice) -> tuple[Candidates, list[FloatArray]]:
+            blocks = [source.take(rows[part]) for source in self.sources]
+            candidates = Candidates.choose(blocks[0], labels[part], layout.n_slots, layout.n_named)
+            return candidates, [candidates.select(block) for block in blocks]
+
+        numbers = np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
+        labels, layout = self.labels[numbers], self.layout
+        parts = self._map_blocks(read_block, row_blocks(len(rows), labels.n_classes))
+        return Batch.join(numbers + self.sources[0].first_row, labels, parts)
+
+    def map(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
+        """Apply `function` to consecutive chunks of all rows."""
+        # A chunk may be tabulated, and should then not be much smaller than its K × K table.
+        cells = max(CHUNK_CELLS, self.labels.n_classes**2 // 8)
+        chunks = row_blocks(len(self.labels), self.layout.n_slots, cells)
+        return self._map_blocks(
+            lambda rows: function(self.read(range(rows.start, rows.stop))),
+            chunks,
+            ahead=max(1, 8 * CHUNK_CELLS // cells),
+        )
+
+    def total(self, function: Callable[[Batch], Result]) -> Result:
+        """Add up what `function` makes of each chunk."""
+        return reduce(add, self.map(function))
+
+    def per_row(self, function: Callable[[Batch], Any], example: Any) -> Any:
+        """Join what `function` makes of each chunk: an array with rows like those of `example`."""
+        result, start = np.empty((len(self.labels), *example.shape[1:]), example.dtype), 0
+        for part in self.map(function):
+            result[start : start + len(part)] = part
+            start += len(part)
+        return result
+
+    def per_judged_row(self, function: Callable[[Posterior], Any], rows: Posterior) -> Any:
+        """Do as `per_row` does, where all rows have been judged already."""
+        return function(rows)
+
+    def _map_blocks(
+        self, function: Callable[[slice], Result], blocks: Iterable[slice], ahead: int = 16
+    ) -> Iterator[Result]:
+        return map_threads(function, blocks, ahead)

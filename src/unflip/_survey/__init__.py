@@ -1,0 +1,1 @@
+"""What a sample of verified rows supports, whatever the noise."""

@@ -1,0 +1,1 @@
+"""Learners and the noise model, fitted by turns."""
