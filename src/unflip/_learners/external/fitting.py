@@ -13,6 +13,7 @@ from sklearn.utils import check_random_state
 
 from unflip._core.sampling import draw_by_weight
 from unflip._core.types import Classifier, Features, FloatArray, IntArray, LabelArray, Seed
+from unflip._learners.external.class_weights import check_class_weights
 from unflip._learners.external.inputs import count_rows
 from unflip._learners.external.logistic import fit_logistic, shares_objective, solver_stands_in
 from unflip._learners.external.pipelines import final_step, fit_transformers, with_final_step
@@ -169,6 +170,8 @@ def _fit(
     present = np.flatnonzero(np.bincount(entries.codes))
     if len(present) == 1:
         return PartialModel(None, present)
+    if classes is not None:
+        check_class_weights(model, classes)
     _recode_class_weights(model, present if classes is None else classes[present])
     entries = replace(entries, codes=np.searchsorted(present, entries.codes))
     solver = None if type(model) is Pipeline else solver  # it knows X, not what becomes of X
