@@ -8,9 +8,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from unflip._learners.external.class_weights import split_class_weight, stated_values
+from unflip._learners.external.class_weights import class_weights
 
-CLASSES, SHARES = np.array(["ham", "spam"]), np.array([0.8, 0.2])
+CLASSES, COUNTS = np.array(["ham", "spam"]), np.array([80, 20])
 
 
 @pytest.mark.parametrize(
@@ -23,24 +23,20 @@ CLASSES, SHARES = np.array(["ham", "spam"]), np.array([0.8, 0.2])
         (BaggingClassifier(SVC(class_weight={"ham": 2, "spam": 3, "eggs": 4})), [2, 3]),
     ],
 )
-def test_class_weights_come_out_of_a_learner(learner, expected):
-    plain, weight = split_class_weight(learner, CLASSES)
-    np.testing.assert_allclose(weight.given(SHARES), expected)
-    assert stated_values(plain, "class_weight") == [None]
-    assert stated_values(learner, "class_weight") != [None]
+def test_class_weights_are_found_in_a_learner(learner, expected):
+    np.testing.assert_allclose(class_weights(learner, CLASSES, COUNTS), expected)
 
 
 def test_boosters_have_their_own_words_for_it():
     lightgbm = pytest.importorskip("lightgbm")
     for setting, expected in [("scale_pos_weight", [1, 3]), ("is_unbalance", [0.625, 2.5])]:
-        plain, weight = split_class_weight(lightgbm.LGBMClassifier(**{setting: 3}), CLASSES)
-        np.testing.assert_allclose(weight.given(SHARES), expected)
-        assert split_class_weight(plain, CLASSES) == (plain, None)
+        learner = lightgbm.LGBMClassifier(**{setting: 3})
+        np.testing.assert_allclose(class_weights(learner, CLASSES, COUNTS), expected)
 
 
 def test_a_calibrator_undoes_its_learners_class_weights_itself():
     learner = CalibratedClassifierCV(SVC(class_weight="balanced"))
-    assert split_class_weight(learner, CLASSES) == (learner, None)
+    assert class_weights(learner, CLASSES, COUNTS) is None
 
 
 @pytest.mark.parametrize(
@@ -53,4 +49,4 @@ def test_a_calibrator_undoes_its_learners_class_weights_itself():
 )
 def test_a_mistyped_class_weight_is_refused(learner, message):
     with pytest.raises(ValueError, match=message):
-        split_class_weight(learner, CLASSES)
+        class_weights(learner, CLASSES, COUNTS)

@@ -1,11 +1,9 @@
-"""A learner's `class_weight`, taken out of it so that it can be applied after calibration."""
+"""A learner's `class_weight`, read so that it can be applied again after calibration."""
 
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import TunedThresholdClassifierCV
 
@@ -16,47 +14,26 @@ from unflip._learners.external.pipelines import final_step
 BALANCED = ("balanced", "balanced_subsample")
 
 
-@dataclass(frozen=True)
-class ClassWeight:
-    """How much a row of each class counts."""
+def class_weights(
+    estimator: Classifier, classes: LabelArray, counts: FloatArray
+) -> FloatArray | None:
+    """Return how much the learner makes a row of each class count; None if all count alike.
 
-    fixed: FloatArray  # (n_classes,)
-    is_balanced: bool = False  # whether each class also counts as if all were equally common
-
-    def given(self, shares: FloatArray) -> FloatArray:
-        """Return each class's weight, where the classes have these shares of the rows."""
-        if not self.is_balanced:
-            return self.fixed
-        return self.fixed / np.where(shares > 0, len(shares) * shares, 1)
-
-
-def split_class_weight(
-    estimator: Classifier, classes: LabelArray
-) -> tuple[Classifier, ClassWeight | None]:
-    """Return the learner without its class weights, and those weights; None if it has none.
-
-    They stay where they do not decide the learner's own predictions: inside a calibrator or a
-    tuned threshold, or in some members of an ensemble only.
+    `counts` are the classes' rows. Weights inside a calibrator or a tuned threshold, or in some
+    members of an ensemble only, do not decide the learner's own predictions, and are left out.
     """
     check_class_weights(estimator, classes)
-    path, learner = _innermost(estimator)
-    params = learner.get_params(deep=False)
-    stated, fixed, unset = params.get("class_weight"), np.ones(len(classes)), {}
-    is_balanced = isinstance(stated, str) and stated in BALANCED
+    params = _innermost(estimator).get_params(deep=False)
+    stated, is_binary = params.get("class_weight"), len(classes) == 2
+    weights = np.ones(len(classes))
     if isinstance(stated, dict):
-        fixed = np.array([stated.get(label, 1) for label in classes.tolist()], dtype=float)
-    if is_balanced or isinstance(stated, dict):
-        unset["class_weight"] = None
-    # XGBoost's and LightGBM's words for the same thing.
-    if len(classes) == 2 and params.get("scale_pos_weight") not in (None, 1):
-        fixed[1] *= params["scale_pos_weight"]
-        unset["scale_pos_weight"] = 1
-    if len(classes) == 2 and params.get("is_unbalance"):
-        is_balanced, unset["is_unbalance"] = True, False
-    if not unset:
-        return estimator, None
-    plain = clone(estimator).set_params(**{path + name: value for name, value in unset.items()})
-    return plain, ClassWeight(fixed, is_balanced)
+        weights *= [stated.get(label, 1) for label in classes.tolist()]
+    # The other two are LightGBM's and XGBoost's words for the same thing.
+    if stated in BALANCED or (is_binary and params.get("is_unbalance")):
+        weights *= np.mean(counts) / np.where(counts > 0, counts, np.mean(counts))
+    if is_binary and params.get("scale_pos_weight") is not None:
+        weights[1] *= params["scale_pos_weight"]
+    return None if (weights == 1).all() else weights
 
 
 def check_class_weights(estimator: Classifier, classes: LabelArray) -> None:
@@ -91,15 +68,10 @@ def stated_values(value: Any, parameter: str) -> list[Any]:
     return found
 
 
-def _innermost(estimator: Classifier) -> tuple[str, Classifier]:
-    """Follow Pipelines and wrappers to the learner, and return it with its parameters' prefix."""
-    if final_step(estimator) is not estimator:
-        name, inner = estimator.steps[-1]
-    elif isinstance(estimator, CalibratedClassifierCV | TunedThresholdClassifierCV):
-        return "", estimator
-    elif any(name.startswith("estimator__") for name in estimator.get_params()):
-        name, inner = "estimator", estimator.estimator
-    else:
-        return "", estimator
-    path, learner = _innermost(inner)
-    return f"{name}__{path}", learner
+def _innermost(estimator: Classifier) -> Classifier:
+    """Follow Pipelines, searches and other wrappers to the learner."""
+    learner = final_step(estimator)
+    is_wrapper = any(name.startswith("estimator__") for name in learner.get_params())
+    if is_wrapper and not isinstance(learner, CalibratedClassifierCV | TunedThresholdClassifierCV):
+        return _innermost(learner.estimator)
+    return learner
