@@ -31,6 +31,8 @@ class VerificationPlan:
         One over the number of rows that each verified row stands for, over all rounds. Pass it
         whole, with the answers, to the next fit or audit: it also updates the rows that were
         verified earlier. Only its values on verified rows matter.
+    expected_fixes : float
+        How many of `rows` the model expects to have a wrong final label.
 
     Examples
     --------
@@ -43,6 +45,7 @@ class VerificationPlan:
 
     rows: IntArray
     inclusion_probability: FloatArray
+    expected_fixes: float = 0.0
 
 
 def draw_plan(

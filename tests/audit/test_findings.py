@@ -66,7 +66,8 @@ def test_the_function_for_the_matrix_gives_the_audits(gaussians):
 
 def test_true_class_shares_undo_the_noise(gaussians):
     data = gaussians(BINARY)
-    shares, truth = audit_labels(data.y, data.y_prob).class_shares, np.bincount(data.truth) / 3000
+    audit = audit_labels(data.y, data.y_prob).assuming_class_conditional()
+    shares, truth = audit.class_shares, np.bincount(data.truth) / 3000
     assert np.mean(data.y == 0) > 0.63
     assert_allclose(shares.value, truth, atol=0.015)
     assert (shares.low < truth).all() and (truth < shares.high).all()
@@ -76,7 +77,7 @@ def test_intervals_cover_the_truth_and_are_narrow_on_separated_classes(gaussians
     hits, widths = [], []
     for seed in range(30):
         data = gaussians(CYCLIC, gap=4.5, seed=seed)
-        audit = audit_labels(data.y, data.y_prob)
+        audit = audit_labels(data.y, data.y_prob).assuming_class_conditional()
         (low, high), rate = audit.transition_interval, audit.noise_rate
         hits.append(np.mean((low <= data.matrix) & (data.matrix <= high)))
         assert rate.low <= data.wrong.mean() <= rate.high
@@ -89,11 +90,11 @@ def test_intervals_cover_the_truth_and_are_narrow_on_separated_classes(gaussians
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_overlap_is_not_reported_as_certain_noise(gaussians, n_classes, gap):
     data = gaussians(np.eye(n_classes), gap=gap)
-    audit = audit_labels(data.y, data.y_prob)
+    audit = audit_labels(data.y, data.y_prob).assuming_class_conditional()
     assert audit.noise_rate.low == 0
     assert np.mean(audit.error_probability > 0.5) < 0.03
     assert not audit.verdict.correction_helped
-    assert "the true rate may be higher" in str(audit.verdict)
+    assert "take your word" in str(audit.verdict)
     assert "clean" not in str(audit.verdict)
     assert "overlap between classes can look the same" in audit.verdict.headline
 
@@ -104,7 +105,7 @@ def test_scores_without_signal_flag_nothing(n_classes):
     y, scores = rng.integers(n_classes, size=2000), rng.dirichlet(np.ones(n_classes), 2000)
     audit = audit_labels(y, scores)
     assert not audit.verdict.has_signal and not audit.verdict.well_determined
-    assert "cannot be measured" in audit.verdict.headline
+    assert "No label can be judged" in audit.verdict.headline
     assert audit.error_probability.max() < 0.01
     assert audit.noise_rate.high == 1
 
@@ -135,7 +136,7 @@ def test_the_order_of_rows_does_not_matter(gaussians):
 
 def test_the_verdict_measures_what_correcting_gains(gaussians):
     data = gaussians(CYCLIC, 10_000, gap=3.5)
-    verdict = audit_labels(data.y, data.y_prob).verdict
+    verdict = audit_labels(data.y, data.y_prob).assuming_class_conditional().verdict
     right = [np.mean(proba.argmax(axis=1) == data.truth) for proba in (data.proba, data.y_prob)]
     assert verdict.accuracy_gain.low <= right[0] - right[1] <= verdict.accuracy_gain.high
     assert verdict.correction_helped

@@ -98,7 +98,7 @@ def test_the_frame_keeps_the_index_and_shows_verified_labels(data):
     y.iloc[0], verified[:2] = None, ["bee", "cow"]
     frame = audit_labels(y, data.y_prob, y_verified=verified).to_frame()
     assert frame.index.equals(y.index)
-    assert list(frame) == ["label", "verified_label", "suggested_label", "error_probability"]
+    assert list(frame)[:4] == ["label", "verified_label", "suggested_label", "error_probability"]
     assert list(frame.suggested_label[:2]) == ["bee", "cow"]
     assert frame.label.isna().sum() == 1 and frame.verified_label.notna().sum() == 2
     assert frame.error_probability.iloc[0] == 0

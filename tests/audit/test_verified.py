@@ -39,7 +39,6 @@ def test_class_conditional_noise_passes_the_check(gaussians):
         audit = audit_labels(data.y, data.y_prob, y_verified=data.verified(np.arange(100)))
         alarms += audit.verdict.feature_dependent
     assert alarms == 0
-    assert "class-conditional" in str(audit.verdict)
 
 
 @pytest.mark.parametrize("gap", [3, 5])
@@ -48,8 +47,7 @@ def test_verifying_the_most_suspicious_rows_does_not_inflate_the_rate(gaussians,
     suspects = np.argsort(-audit_labels(data.y, data.y_prob).error_probability)[:100]
     audit = audit_labels(data.y, data.y_prob, y_verified=data.verified(suspects))
     assert audit.noise_rate.value == pytest.approx(0.1, abs=0.03)
-    assert audit.noise_rate.high < 0.2
-    assert "not a random sample" in str(audit.verdict)
+    assert not audit.is_measured and "cannot measure" in str(audit.verdict)
 
 
 def test_five_verified_rows_are_no_worse_than_none(gaussians):
@@ -60,7 +58,7 @@ def test_five_verified_rows_are_no_worse_than_none(gaussians):
             audit = audit_labels(data.y, data.y_prob, y_verified=data.verified(list(rows)))
             mistakes[at] += np.square(audit.error_probability - data.wrong).mean()
     assert mistakes[1] < 1.02 * mistakes[0]
-    assert "Too few rows" in str(audit.verdict)
+    assert "Too few" in str(audit.verdict)
 
 
 def test_with_every_row_verified_the_answer_is_exact(gaussians):

@@ -223,17 +223,21 @@ class _Evidence:
         of_hits, shared, of_total = ratio.errors(self.variance)
         variance = divide(of_hits - 2 * value * shared + value**2 * of_total, total**2)
         size = ratio.total(self.support)
-        plain, achieved = size * value * (1 - value), size**2 * variance
-        size = size * np.hypot(plain, UNSEEN_ROWS) / np.hypot(achieved, UNSEEN_ROWS)
-        low, high = wilson_interval(value, size)
+        low, high = wilson_interval(value, effective_size(size, value, variance))
         hits = ratio.hits(self.sampled)
         misses = ratio.total(self.sampled) - hits
-        low = least + np.maximum(low - least, 0) * _trust(hits, misses)
-        high = most - np.maximum(most - high, 0) * _trust(misses, hits)
+        low = least + np.maximum(low - least, 0) * rare_event_factor(hits, misses)
+        high = most - np.maximum(most - high, 0) * rare_event_factor(misses, hits)
         return Estimate(value, np.minimum(low, value), np.maximum(high, value))
 
 
-def _trust(events: FloatArray, others: FloatArray) -> FloatArray:
+def effective_size(size: Any, share: Any, variance: Any) -> FloatArray:
+    """Return the size of a plain uniform sample that is as precise as this one of `size` rows."""
+    plain, achieved = size * share * (1 - share), size**2 * variance
+    return np.asarray(size * np.hypot(plain, UNSEEN_ROWS) / np.hypot(achieved, UNSEEN_ROWS))
+
+
+def rare_event_factor(events: Any, others: Any) -> FloatArray:
     """Wilson's limit rules out too much after one or two rare events; this brings it to Poisson's.
 
     With no event seen, only the proxy speaks for any, so none must stay possible.

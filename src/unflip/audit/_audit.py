@@ -1,5 +1,7 @@
 """The audit of a set of labels."""
 
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -9,12 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unflip._core.estimate import Estimate
+from unflip._core.labels import read_labels
 from unflip._core.probabilities import is_dask
-from unflip._core.types import FloatArray, IntArray, LabelArray, Seed
+from unflip._core.types import BoolArray, Features, FloatArray, IntArray, LabelArray, Seed
 from unflip._noise.diagnostics import looks_in_sample
-from unflip._noise.fit import LEAST_NOISE, NoiseFit, fit_user_scores
+from unflip._noise.fit import LEAST_NOISE, NoiseFit, fit_noise, fit_user_scores
+from unflip._survey.design import Flaw
+from unflip.audit import _final
 from unflip.audit._checks import gain_by_matrix, gain_by_survey, is_feature_dependent
 from unflip.audit._intervals import Intervals
+from unflip.audit._measurement import Measurement, find_flaw
 from unflip.audit._planning import plan_verification
 from unflip.audit._summary import summarize
 from unflip.audit._verdict import Facts, Verdict, give_verdict
@@ -29,6 +35,10 @@ class LabelAudit:
 
     `audit_labels` and `NoisyLabelClassifier` make these; there is no need to build one.
 
+    Noisy labels alone cannot bound the noise: a model learns mistakes that follow the features,
+    and takes chancy outcomes for mistakes. So until an audit `is_measured`, its intervals span
+    0 to 1 and it overwrites no label. `plan_verification` draws the rows that would measure it.
+
     Attributes
     ----------
     classes : ndarray of shape (n_classes,)
@@ -37,6 +47,8 @@ class LabelAudit:
         ``T[i, j]``, the chance that a row of true class i carries the label j.
     n_rows, n_verified : int
         How many rows there are, and how many of them have a verified label.
+    assumes_class_conditional : bool
+        Whether the user has said that the noise ignores the features, or has given T.
     index : pandas.Index or None
         That of the labels or the table, where they had one.
 
@@ -52,31 +64,66 @@ class LabelAudit:
     """
 
     def __init__(
-        self, fit: NoiseFit, *, matrix: FloatArray | None = None, held_out: bool = True
+        self,
+        fit: NoiseFit,
+        *,
+        matrix: FloatArray | None = None,
+        held_out: bool = True,
+        X: Features = None,
     ) -> None:
-        self._fit, self._surely_held_out = fit, held_out
+        self._fit, self._surely_held_out, self._X = fit, held_out, X
+        self._known_matrix, self._skipped = matrix, np.zeros(0, np.intp)
         self._summary = summarize(fit)
-        self._intervals = Intervals(fit, self._summary)
         self.labels = fit.scores.labels
         self.classes, self.index = self.labels.classes, self.labels.index
         self.n_rows, self.n_verified = len(self.labels), int(self.labels.is_verified.sum())
         counts = self._summary.counts
         self.transition_matrix = fit.transition_matrix(counts) if matrix is None else matrix
+        self.assumes_class_conditional = matrix is not None
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether a random sample of verified rows backs the intervals."""
+        return self._flaw is None
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether a measurement or the user's word bounds the noise; else intervals span 0 to 1."""
+        return self.is_measured or self.assumes_class_conditional
 
     @cached_property
     def transition_interval(self) -> tuple[FloatArray, FloatArray]:
         """The low and the high end of a 95% interval for each entry of T."""
-        return self._intervals.matrix(self.transition_matrix)[1:]
+        matrix = self.transition_matrix
+        return (self._bounds.matrix(matrix) if self.has_intervals else _unbounded(matrix))[1:]
 
     @cached_property
     def noise_rate(self) -> Estimate[float]:
         """The share of the given labels that are wrong."""
-        return self._intervals.noise_rate()
+        if self.has_intervals:
+            return self._bounds.noise_rate()
+        counts = self._summary.counts
+        return Estimate(float(max(1 - np.trace(counts) / (counts.sum() or 1), 0)), 0.0, 1.0)
 
     @cached_property
     def class_shares(self) -> Estimate[FloatArray]:
         """Each true class's share of the labelled rows, as three arrays of shape (n_classes,)."""
-        return self._intervals.class_shares()
+        if self.has_intervals:
+            return self._bounds.class_shares()
+        counts = self._summary.counts
+        return _unbounded(counts.sum(axis=1) / (counts.sum() or 1))
+
+    @cached_property
+    def errors_left(self) -> Estimate[float]:
+        """The share of `final_label` that is still wrong.
+
+        It is judged on the random sample's answers, each against the final label that its row
+        would have got without it. The interval spans 0 to 1 unless the audit `is_measured`.
+        """
+        codes, doubt = _final.held_out_final(self._fit, self._relabels)
+        if not self.is_measured:
+            return Estimate(float(doubt[~self.labels.is_verified].sum() / self.n_rows), 0.0, 1.0)
+        return Estimate(*(n / self.n_rows for n in self._measurement.count_wrong(codes, doubt)))
 
     @property
     def error_probability(self) -> FloatArray:
@@ -86,10 +133,44 @@ class LabelAudit:
     @cached_property
     def suggested_label(self) -> LabelArray:
         """Each row's given label, or the likeliest other where an error is more likely than not."""
-        codes: Any = self._summary.suggested
-        take, empty = self.classes.take, self.classes[:0]
-        labels: LabelArray = codes.map_blocks(take, meta=empty) if is_dask(codes) else take(codes)
-        return labels
+        return _take(self.classes, self._summary.suggested)
+
+    @cached_property
+    def is_suspect(self) -> BoolArray:
+        """Which rows are not verified, and have a label that is more likely wrong than right."""
+        return (self.error_probability > 0.5) & ~self.labels.is_verified
+
+    @cached_property
+    def n_suspects(self) -> int:
+        """How many rows are suspect."""
+        return int(self.is_suspect.sum())
+
+    @property
+    def n_corrected(self) -> int:
+        """How many verified rows had a wrong label."""
+        labels = self.labels
+        return int(np.count_nonzero(labels.is_given & (labels.given != labels.best_known)))
+
+    @cached_property
+    def final_label(self) -> LabelArray:
+        """The labels to take home.
+
+        A verified row has its answer. Another keeps its given label, unless a different class is
+        likelier and either answers have shown such suggestions to be right more often than the
+        labels that they replace, or the audit `assumes_class_conditional` noise.
+        """
+        return _take(self.classes, self._final_codes)
+
+    @cached_property
+    def final_label_source(self) -> LabelArray:
+        """Where each final label came from.
+
+        That is "given label", "answer", "suggestion, backed by answers" or "suggestion, on your
+        assumption".
+        """
+        changed = _final.BACKED if self._is_backed else _final.ASSUMED
+        codes = np.where(self._final_codes == self.labels.given, _final.GIVEN, changed)
+        return _take(_final.SOURCES, np.where(self.labels.is_verified, _final.ANSWER, codes))
 
     @cached_property
     def label_posterior(self) -> FloatArray:
@@ -99,24 +180,122 @@ class LabelAudit:
     @cached_property
     def verdict(self) -> Verdict:
         """What held-out data says of these findings."""
-        fit, surveyed, gain = self._fit, self._intervals.survey is not None, None
+        fit, measured, gain = self._fit, self.is_measured, None
         is_corrected = fit.noise_rate >= LEAST_NOISE
-        if is_corrected and surveyed and fit.chances is not None:
-            gain = gain_by_survey(fit, fit.chances)
-        elif is_corrected and fit.has_signal:
+        if is_corrected and measured:
+            gain = gain_by_survey(fit, self._measurement.chance)
+        elif is_corrected and fit.has_signal and self.assumes_class_conditional:
             gain = gain_by_matrix(fit, self.transition_matrix, self.noise_rate)
         facts = Facts(
             noise_rate=self.noise_rate,
+            errors_left=self.errors_left if measured else None,
+            n_rows=self.n_rows,
+            n_suspects=self.n_suspects,
             n_verified=self.n_verified,
-            surveyed=surveyed,
-            random_sample=fit.chances is not None,
+            n_corrected=self.n_corrected,
+            n_relabelled=int((self._final_codes != self.labels.best_known).sum()),
+            n_added=self._measurement.sample.n_added if measured else 0,
+            n_skipped=int((~self.labels.is_verified[self._skipped]).sum()),
+            flaw=self._flaw,
+            assumed=self.assumes_class_conditional,
             has_signal=fit.has_signal,
             in_sample=not self._surely_held_out and looks_in_sample(fit.batch),
             accuracy_gain=gain,
             # Hand-picked rows can show such mistakes, but not their absence.
-            feature_dependent=is_feature_dependent(fit) or (False if surveyed else None),
+            feature_dependent=is_feature_dependent(fit) or (False if measured else None),
         )
         return give_verdict(facts)
+
+    def assuming_class_conditional(self) -> "LabelAudit":
+        """Take the user's word that a label's chance of being wrong depends on its class alone.
+
+        The audit that is returned has intervals without any verified row, and takes its
+        suggestions into `final_label`. Both mislead if rules, a model or hard cases made the
+        mistakes, or if the features leave the true class in doubt everywhere.
+
+        Examples
+        --------
+        >>> y = ["cat"] * 90 + ["dog"] * 10 + ["cat"] * 20 + ["dog"] * 80
+        >>> audit = audit_labels(y, [[0.9, 0.1]] * 100 + [[0.2, 0.8]] * 100)
+        >>> print(audit.final_label[95], audit.assuming_class_conditional().final_label[95])
+        dog cat
+        """
+        return self._with(assumes_class_conditional=True)
+
+    def skipping(self, rows: ArrayLike) -> "LabelAudit":
+        """Record the positions of planned rows that a reviewer saw and could not answer.
+
+        Such rows tend to be the hard ones. In the audit that is returned they widen the intervals
+        by all that they might have shown, and no plan asks for them again.
+
+        Examples
+        --------
+        >>> audit = audit_labels([0, 1] * 50, [[0.8, 0.2], [0.3, 0.7]] * 50)
+        >>> len(audit.skipping([3, 4]).plan_verification(100).rows)
+        98
+        """
+        positions = np.asarray(rows).ravel()
+        if len(positions) and (
+            positions.dtype.kind not in "iu"
+            or positions.min() < 0
+            or positions.max() >= self.n_rows
+        ):
+            raise ValueError(f"rows must be positions from 0 to {self.n_rows - 1}.")
+        return self._with(_skipped=np.union1d(self._skipped, positions.astype(np.intp)))
+
+    def with_answers(
+        self, y_verified: ArrayLike, inclusion_probability: ArrayLike | None = None
+    ) -> "LabelAudit":
+        """Return the audit of the same rows with these answers, without training any learner.
+
+        Parameters
+        ----------
+        y_verified : array-like of shape (n_rows,)
+            All the answers so far, each one of `classes`; None or NaN elsewhere.
+        inclusion_probability : float or array-like of shape (n_rows,), optional
+            That of the latest plan.
+
+        Examples
+        --------
+        >>> audit = audit_labels([0, 1] * 50, [[0.8, 0.2], [0.3, 0.7]] * 50)
+        >>> audit.with_answers([1] + [None] * 99).final_label[:3]
+        array([1, 1, 0])
+        """
+        answers = read_labels(
+            self._decode(self.labels.given),
+            y_verified=y_verified,
+            inclusion_probability=inclusion_probability,
+            labels=self.classes,
+        )
+        labels = replace(
+            self.labels,
+            verified=answers.verified,
+            inclusion_probability=answers.inclusion_probability,
+        )
+        fit = fit_noise(replace(self._fit.scores, labels=labels), matrix=self._known_matrix)
+        other = LabelAudit(
+            fit.with_lessons(), matrix=self._known_matrix, held_out=self._surely_held_out, X=self._X
+        )
+        return other._with(
+            assumes_class_conditional=self.assumes_class_conditional, _skipped=self._skipped
+        )
+
+    def error_slices(self, X: Features = None) -> "pd.DataFrame":
+        """Name a few groups of rows whose labels are wrong more often than the others'."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            columns=[
+                "slice",
+                "rows",
+                "verified",
+                "error_rate",
+                "low",
+                "high",
+                "label",
+                "true_label",
+            ]
+        )
 
     def plan_verification(self, n: int, random_state: Seed = None) -> VerificationPlan:
         """Draw the `n` rows to check next.
@@ -145,10 +324,10 @@ class LabelAudit:
         """
         from sklearn.utils import check_random_state  # nothing else in an audit waits for it
 
-        return plan_verification(self._fit, n, check_random_state(random_state))
+        return plan_verification(self._fit, self._skipped, n, check_random_state(random_state))
 
     def to_frame(self) -> "pd.DataFrame":
-        """Return each row's `label`, `suggested_label` and `error_probability`, in order.
+        """Return each row's label and what was found of it, in order.
 
         There is a `verified_label` column too if any row has one.
 
@@ -156,7 +335,7 @@ class LabelAudit:
         --------
         >>> audit = audit_labels([0, 1] * 50, [[0.8, 0.2], [0.3, 0.7]] * 50)
         >>> list(audit.to_frame())
-        ['label', 'suggested_label', 'error_probability']
+        ['label', 'suggested_label', 'error_probability', 'final_label', 'final_label_source']
         """
         import pandas as pd
 
@@ -165,6 +344,8 @@ class LabelAudit:
             columns["verified_label"] = self._decode(self.labels.verified)
         columns["suggested_label"] = np.asarray(self.suggested_label)
         columns["error_probability"] = np.asarray(self.error_probability)
+        columns["final_label"] = np.asarray(self.final_label)
+        columns["final_label_source"] = np.asarray(self.final_label_source)
         return pd.DataFrame(columns, index=self.index)
 
     def plot(self, **options: Any) -> Any:
@@ -200,17 +381,62 @@ class LabelAudit:
         return render_notebook(self)
 
     def __repr__(self) -> str:
-        verdict, n_flagged = self.verdict, int((self.error_probability > 0.5).sum())
+        verdict = self.verdict
         head = (
             f"LabelAudit of {self.n_rows:,} rows in {len(self.classes):,} classes: "
-            f"{n_flagged:,} flagged, {self.n_verified:,} verified"
+            f"{self.n_suspects:,} suspect, {self.n_verified:,} verified"
         )
         return "\n  ".join([head, verdict.headline, *verdict.findings, *verdict.caveats])
+
+    @cached_property
+    def _flaw(self) -> Flaw | None:
+        return find_flaw(self._fit)
+
+    @cached_property
+    def _measurement(self) -> Measurement:
+        return Measurement.of(self._fit, self._summary, self._skipped)
+
+    @cached_property
+    def _bounds(self) -> Measurement | Intervals:
+        return self._measurement if self.is_measured else Intervals(self._fit, self._summary)
+
+    @cached_property
+    def _is_backed(self) -> bool:
+        is_fair = self.n_verified and self._flaw not in ("corrections only", "approvals only")
+        return bool(is_fair) and _final.suggestions_are_backed(self._fit)
+
+    @property
+    def _relabels(self) -> bool:
+        return self.assumes_class_conditional or self._is_backed
+
+    @cached_property
+    def _final_codes(self) -> Any:
+        return _final.final_codes(self._fit, self._relabels)
+
+    def _with(self, **changes: Any) -> "LabelAudit":
+        """Return a copy with other settings, and none of the figures that rest on them."""
+        other = copy(self)
+        for name, member in vars(LabelAudit).items():
+            if isinstance(member, cached_property):
+                vars(other).pop(name, None)
+        vars(other).update(changes)
+        return other
 
     def _decode(self, codes: IntArray) -> LabelArray:
         if codes.min() >= 0:
             return self.classes[codes]
         return np.array([*self.classes.tolist(), None])[codes]
+
+
+def _take(values: LabelArray, codes: Any) -> LabelArray:
+    taken: LabelArray = (
+        codes.map_blocks(values.take, meta=values[:0]) if is_dask(codes) else values.take(codes)
+    )
+    return taken
+
+
+def _unbounded(shares: FloatArray) -> Estimate[FloatArray]:
+    return Estimate(shares, np.zeros_like(shares), np.ones_like(shares))
 
 
 def audit_labels(
@@ -220,6 +446,7 @@ def audit_labels(
     labels: ArrayLike | None = None,
     y_verified: ArrayLike | None = None,
     inclusion_probability: ArrayLike | None = None,
+    X: Features = None,
 ) -> LabelAudit:
     """Find out how labels are wrong, from any model's held-out probabilities.
 
@@ -239,6 +466,8 @@ def audit_labels(
     inclusion_probability : float or array-like of shape (n_rows,), optional
         Each row's chance of having been picked for checking, as `LabelAudit.plan_verification`
         gives it. Without it, verified rows count as a random sample only if they look like one.
+    X : DataFrame, list of texts or array, optional
+        The rows themselves, for `LabelAudit.error_slices` to describe them by.
 
     Returns
     -------
@@ -257,4 +486,4 @@ def audit_labels(
     array([ 0,  5, 10, 15, 20, 25, 30, 35, 40, 45])
     """
     fit = fit_user_scores(y, y_prob, labels, y_verified, inclusion_probability)
-    return LabelAudit(fit, held_out=False)
+    return LabelAudit(fit, held_out=False, X=X)

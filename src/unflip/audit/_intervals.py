@@ -1,4 +1,4 @@
-"""Intervals for T, the noise rate and the true class shares."""
+"""Intervals for T, the noise rate and the true class shares, from noisy labels alone."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,38 +13,20 @@ from unflip._core.matrix import normalize_rows
 from unflip._core.types import FloatArray
 from unflip._noise.confident import confident_rows, hidden_mistakes
 from unflip._noise.fit import NoiseFit
-from unflip._survey.estimator import estimate_table, wilson_interval
-from unflip._survey.ratios import TableEstimate, divide
+from unflip._survey.estimator import wilson_interval
+from unflip._survey.ratios import divide
 from unflip.audit._summary import Summary
-
-SURVEY_ROWS = 20  # fewer rows drawn at random say less than the model does
 
 
 @dataclass(frozen=True)
 class Intervals:
-    """From verified rows where they are a random sample, and else from the noise model."""
+    """Those of the noise model, which hold if the noise is class-conditional."""
 
     fit: NoiseFit
     summary: Summary
 
-    @cached_property
-    def survey(self) -> TableEstimate | None:
-        """The estimates that a random sample of verified rows supports, whatever the noise."""
-        labels, chance = self.fit.scores.labels, self.fit.chances
-        rows = np.flatnonzero(labels.is_verified & labels.is_given)
-        if chance is None:
-            return None
-        if np.count_nonzero(chance[rows] < 1) < SURVEY_ROWS and len(rows) < labels.is_given.sum():
-            return None
-        guesses, table = self.summary.verified_guesses, self.summary.guessed_counts
-        return estimate_table(
-            table, labels.verified[rows], labels.given[rows], guesses, chance[rows]
-        )
-
     def noise_rate(self) -> Estimate[float]:
         """Return the share of given labels that are wrong."""
-        if self.survey is not None:
-            return self.survey.off_diagonal
         counts = self.summary.counts
         rate = divide(counts.sum() - np.trace(counts), counts.sum())
         _, low, high = self._widen(rate, counts.sum(), self._doubt, self._hidden, self._unseen)
@@ -60,8 +42,6 @@ class Intervals:
 
     def class_shares(self) -> Estimate[FloatArray]:
         """Return each true class's share of the rows."""
-        if self.survey is not None:
-            return self.survey.class_shares
         counts = self.summary.counts
         shares = divide(counts.sum(axis=1), counts.sum())
         doubt = divide(self._doubts.sum(axis=1), counts.sum())
@@ -69,9 +49,6 @@ class Intervals:
 
     def matrix(self, value: FloatArray) -> Estimate[FloatArray]:
         """Return intervals around T."""
-        if self.survey is not None:
-            _, low, high = self.survey.by_row
-            return Estimate(value, np.minimum(low, value), np.maximum(high, value))
         sizes = self.summary.counts.sum(axis=1, keepdims=True)
         seen, totals = self._confident, self._confident.sum(axis=1, dtype=float)
         low, high = np.empty((2, *value.shape))

@@ -1,10 +1,27 @@
 """What an audit's figures come to, in plain words."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from unflip._core.estimate import Estimate
+from unflip._survey.design import Flaw
 
 WELL_DETERMINED = 0.15  # the widest interval of a noise rate that is still called so
+FLAWS: dict[Flaw, str] = {
+    "too few": "Too few of the verified rows were drawn at random to measure the noise.",
+    "hand-picked": (
+        "The verified rows are not a random sample, so they cannot measure the noise; rows drawn "
+        "by a verification plan would."
+    ),
+    "corrections only": (
+        "Nearly every answer changes its label, as if rows with a right label had been left blank. "
+        "Such answers cannot measure the noise: answer every row that you check."
+    ),
+    "approvals only": (
+        "Every answer confirms its label, as if rows with a wrong label had been left blank. Such "
+        "answers measure the noise only once every row of a verification plan has one."
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -20,9 +37,11 @@ class Verdict:
     has_signal : bool
         Whether the features predict the labels well enough to say anything about them.
     well_determined : bool
-        Whether the noise rate's interval is at most 15 points wide.
+        Whether the noise rate's interval is at most 15 points wide, which takes a measurement or
+        the user's word that the noise is class-conditional.
     accuracy_gain : Estimate or None
-        The held-out true accuracy with the correction, less that without.
+        The held-out true accuracy with the correction, less that without; None unless it is
+        measured, or the noise is assumed to be class-conditional.
     correction_helped : bool or None
         Whether that gain is above 0 beyond chance; None where it cannot be measured, or there was
         nothing to correct.
@@ -39,7 +58,7 @@ class Verdict:
     >>> verdict.has_signal
     False
     >>> verdict.headline
-    'Noise cannot be measured: the features carry too little signal about the labels.'
+    'No label can be judged: the features carry too little signal about the labels.'
     """
 
     headline: str
@@ -61,19 +80,31 @@ class Facts:
     """What a verdict is drawn from."""
 
     noise_rate: Estimate[float]
+    errors_left: Estimate[float] | None
+    n_rows: int
+    n_suspects: int
     n_verified: int
-    surveyed: bool  # whether the rate comes from a random sample of verified rows
-    random_sample: bool
+    n_corrected: int  # by answers
+    n_relabelled: int  # by suggestions
+    n_added: int  # since the sample was drawn
+    n_skipped: int
+    flaw: Flaw | None  # what keeps the verified rows from measuring the others
+    assumed: bool  # the user's word that the noise is class-conditional
     has_signal: bool
     in_sample: bool
     accuracy_gain: Estimate[float] | None
     feature_dependent: bool | None
 
     @property
+    def is_measured(self) -> bool:
+        """Whether the rate comes from a random sample of verified rows."""
+        return self.flaw is None
+
+    @property
     def well_determined(self) -> bool:
         """Whether the noise rate is pinned down."""
-        measured = self.surveyed or (self.has_signal and not self.in_sample)
-        return measured and self.noise_rate.high - self.noise_rate.low <= WELL_DETERMINED
+        is_bounded = self.is_measured or (self.assumed and self.has_signal and not self.in_sample)
+        return is_bounded and self.noise_rate.high - self.noise_rate.low <= WELL_DETERMINED
 
 
 def give_verdict(facts: Facts) -> Verdict:
@@ -94,63 +125,90 @@ def give_verdict(facts: Facts) -> Verdict:
 
 def _headline(facts: Facts) -> str:
     rate = facts.noise_rate
-    interval = f"95% interval: {rate.low:.1%} to {rate.high:.1%}"
-    if facts.surveyed:
-        return f"About {rate.value:.1%} of the labels are wrong ({interval})."
+    if facts.is_measured:
+        return f"About {rate.value:.1%} of the labels are wrong ({_interval(rate)})."
     if not facts.has_signal:
-        return "Noise cannot be measured: the features carry too little signal about the labels."
-    doubt = "" if rate.low > 0 else ", though overlap between classes can look the same"
-    return f"About {rate.value:.1%} of the labels look wrong ({interval}){doubt}."
+        return "No label can be judged: the features carry too little signal about the labels."
+    if facts.assumed:
+        doubt = "" if rate.low > 0 else ", though overlap between classes can look the same"
+        return f"About {rate.value:.1%} of the labels look wrong ({_interval(rate)}){doubt}."
+    n_suspects, n_open = facts.n_suspects, facts.n_rows - facts.n_verified
+    labels = f"{n_open:,} {'unverified ' * bool(facts.n_verified)}labels"
+    if not n_suspects:
+        return f"None of the {labels} clearly disagrees with what the other rows teach."
+    return (
+        f"{n_suspects:,} of {labels} ({n_suspects / n_open:.1%}) clearly "
+        f"disagree{'s' * (n_suspects == 1)} with what the other rows teach."
+    )
 
 
-def _findings(facts: Facts) -> list[str]:
-    findings = []
+def _findings(facts: Facts) -> Iterator[str]:
     if facts.in_sample:
-        findings.append(
+        yield (
             "The probabilities agree with nearly every label, as in-sample ones do. If their model "
             "was trained on these rows, it hides their mistakes: use held-out probabilities."
         )
-    if not facts.has_signal:
-        findings.append("The features do not show which rows are wrong.")
-    elif facts.well_determined:
-        scope = "" if facts.surveyed else " that the features reveal"
-        findings.append(f"The amount of noise{scope} is well determined.")
-    else:
-        findings.append("The amount of noise is poorly determined; verified rows would narrow it.")
+    if not (facts.is_measured or facts.assumed):
+        yield "How many labels are wrong has not been measured."
+    elif not facts.has_signal:
+        yield "The features do not show which rows are wrong."
+    elif not facts.well_determined:
+        yield "The amount of noise is poorly determined; more verified rows would narrow it."
+    yield _changes(facts)
+    if (left := facts.errors_left) is not None:
+        yield f"About {left.value:.1%} of the final labels are still wrong ({_interval(left)})."
     if (gain := facts.accuracy_gain) is not None:
         points = f"{Estimate(*(100 * end for end in gain)):+z.1f} points"
         if gain.low > 0:
-            findings.append(f"Correcting helped: held-out true accuracy changed by {points}.")
+            yield f"Correcting helped: held-out true accuracy changed by {points}."
         elif gain.high < 0:
-            findings.append(f"Correcting did harm: held-out true accuracy changed by {points}.")
+            yield f"Correcting did harm: held-out true accuracy changed by {points}."
         else:
-            findings.append(f"Correcting made no clear difference to true accuracy: {points}.")
+            yield f"Correcting made no clear difference to true accuracy: {points}."
     if facts.feature_dependent:
-        findings.append(
+        yield (
             "The verified rows show that mistakes depend on the features, not only on the class: "
             "T is an average over rows."
         )
-    elif facts.feature_dependent is not None:
-        findings.append(
-            "The verified rows agree with class-conditional noise, alike for all rows of a class."
+
+
+def _changes(facts: Facts) -> str:
+    counts = {"by answers": facts.n_corrected, "by suggestions": facts.n_relabelled}
+    parts = [f"{count:,} {how}" for how, count in counts.items() if count]
+    return f"Labels changed: {' and '.join(parts)}." if parts else "No label was changed."
+
+
+def _caveats(facts: Facts) -> Iterator[str]:
+    if facts.flaw is None:
+        yield "The figures take the verified labels to be right."
+        if facts.n_added:
+            yield (
+                f"No answer speaks for the {_rows(facts.n_added)} added since the sample was "
+                "drawn, which widens the intervals. The next verification plan covers them."
+            )
+        if facts.n_skipped:
+            yield f"The intervals allow for {_rows(facts.n_skipped)} asked but left unanswered."
+        return
+    if facts.assumed:
+        yield (
+            "The figures take your word that mistakes depend on the class alone. Those that a "
+            "model can learn, such as a rule's, are invisible in noisy labels."
         )
-    return findings
-
-
-def _caveats(facts: Facts) -> list[str]:
-    if facts.surveyed:
-        return ["The figures take the verified labels to be right."]
-    caveats = [
-        "Mistakes that a model can learn, such as a rule's or a language model's on similar rows, "
-        "are invisible in noisy labels alone, so the true rate may be higher."
-    ]
-    if not facts.n_verified:
-        caveats.append("Verifying about 100 rows drawn at random would measure them.")
-    elif facts.random_sample:
-        caveats.append("Too few rows are verified to measure them.")
     else:
-        caveats.append(
-            "The verified rows are not a random sample, so they cannot measure them; "
-            "rows drawn by a verification plan would."
+        yield (
+            "The true number may be far higher or lower. Mistakes that a model can learn, such as "
+            "a rule's or a language model's, are invisible in noisy labels alone, and a right "
+            "label can disagree where the outcome is chancy."
         )
-    return caveats
+    if facts.n_verified:
+        yield FLAWS[facts.flaw]
+    else:
+        yield "Checking about 100 rows drawn by a verification plan would measure the noise."
+
+
+def _interval(share: Estimate[float]) -> str:
+    return f"95% interval: {share.low:.1%} to {share.high:.1%}"
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
