@@ -13,6 +13,7 @@ from unflip._core.labels import Labels, pandas_index, read_labels
 from unflip._core.matrix import read_transition_matrix
 from unflip._core.types import Classifier, Features, FloatArray, LabelArray, Seed
 from unflip._learners.base import Task
+from unflip._learners.builtin.encoding import TableEncoder
 from unflip._learners.external.fitting import MAX_SEED
 from unflip._learners.external.inputs import (
     fit_features,
@@ -138,7 +139,8 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         with progress_bar(self.verbose) as report:
             task = Task(X, labels, weights, groups, matrix, cv, seed, self.n_jobs, report)
             if self.estimator is None:
-                builtin, noise = fit_builtin(task)
+                self._encoder = TableEncoder.fit(X)
+                builtin, noise = fit_builtin(replace(task, X=self._encoder.transform(X)))
                 self._predictor: Any = builtin
                 self.estimator_ = builtin
             else:
@@ -157,6 +159,7 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def predict_proba(self, X: Features) -> FloatArray:
         """Return calibrated probabilities of the true class, in the order of `classes_`."""
         X = predict_features(self, X)
+        X = self._encoder.transform(X) if self.estimator is None else X
         proba: FloatArray = self._predictor.predict_proba(X)
         return proba
 

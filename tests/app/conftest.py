@@ -8,8 +8,8 @@ from scipy import sparse
 from typer.testing import CliRunner
 
 from unflip.app.cli import app
+from unflip.app.columns import build_features
 from unflip.app.dataset import Dataset
-from unflip.app.features.building import build_features
 from unflip.app.options import AuditOptions, Source
 
 CLASSES = np.array(["bird", "cat", "dog"])
@@ -73,8 +73,8 @@ def learner_input():
     def read(name, **options):
         options = AuditOptions(Source(Path(name)), "label", Path("out"), **options)
         dataset = Dataset.read(options)
-        features, notation, left_out = build_features(dataset, options)
-        X = features.encode(dataset.audited_data, notation)
+        features, left_out = build_features(dataset, options)
+        X = features.encode(dataset.audited_data)
         fates = {encoder.column: encoder.kind for encoder in features.encoders} | left_out
         X = X.toarray() if sparse.issparse(X) else X
         return X, dataset.label_arguments()["y"].tolist(), fates

@@ -10,9 +10,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from unflip._cells.notation import Notation
 from unflip._cells.text import distinct
-from unflip.app.features import embedding, matrix, tfidf
-from unflip.app.features.encoders import Category, Date
-from unflip.app.features.tfidf import Tfidf
+from unflip._features import embedding, matrix, tfidf
+from unflip._features.encoders import Category, Date
+from unflip._features.tfidf import Tfidf
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 downloads = pytest.mark.skipif(

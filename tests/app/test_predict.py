@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from unflip.app.archive import save_tree
+from unflip._model_file.container import write_record
 from unflip.app.tables import grid
 
 
@@ -61,7 +61,7 @@ def test_bad_input_is_refused_and_writes_nothing(model, new, unflip):
 
     new.drop(columns="price").to_csv("less.csv", index=False)
     new.assign(price="dear").to_csv("words.csv", index=False)
-    save_tree(Path("other.unflip"), (1, 2))
+    write_record(Path("other.unflip"), {"classes": [1, 2]})
     assert "no column 'price'" in refusal(model, "less.csv")
     assert "Column 'price' holds 'dear'" in refusal(model, "words.csv")
     assert "would overwrite" in refusal(model, "new.csv", "--out", "new.csv")

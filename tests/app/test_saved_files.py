@@ -1,4 +1,4 @@
-"""What earlier releases saved must open in this one. fixtures/make.py wrote these files."""
+"""What earlier releases saved must open in this one. The scripts in fixtures/ wrote these files."""
 
 from pathlib import Path
 
@@ -6,21 +6,45 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from unflip.app.archive import VERSION
+from unflip._features import embedding
+from unflip._model_file.schema import read_model, write_model
 from unflip.app.dataset import Dataset
 from unflip.app.options import AuditOptions, Source
 
+FIXTURES = Path(__file__).parent / "fixtures"
+MODELS = sorted(FIXTURES.glob("format-*/*.unflip"))
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-def test_saved_models_and_workbooks_open(version, unflip):
-    folder = Path(__file__).parent / "fixtures" / f"format-{version}"
-    assert folder.exists(), "Run tests/app/fixtures/make.py, and commit what it writes."
-    table, workbook = folder / "table.csv", folder / "review.xlsx"
-    for name in ("dense", "text"):
-        unflip("predict", folder / f"{name}.unflip", table, "--label", "label", "--out", "new.csv")
-        expected = pd.read_csv(folder / f"{name}-expected.csv")
+
+def table_of(model):
+    own = model.with_name(f"{model.stem}-table.csv")
+    return own if own.exists() else model.with_name("table.csv")
+
+
+@pytest.fixture(autouse=True)
+def recorded_vectors(monkeypatch):
+    """Stand in for the embedding model, with the vectors that it gave."""
+    folder = FIXTURES / "format-1"
+    texts = pd.read_csv(folder / "embedded-table.csv")["note"]
+    vectors = dict(zip(texts, np.load(folder / "embedded-vectors.npy"), strict=True))
+
+    class Recording:
+        def embed(self, texts, batch_size):
+            return [vectors[text] for text in texts]
+
+    monkeypatch.setattr(embedding, "_load", lambda name, download: Recording())
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_saved_models_predict_as_they_did_and_when_saved_again(model, unflip):
+    expected = pd.read_csv(model.with_name(f"{model.stem}-expected.csv"))
+    write_model(read_model(model), Path("again.unflip"))
+    for path in (model, "again.unflip"):
+        unflip("predict", path, table_of(model), "--label", "label", "--out", "new.csv")
         pd.testing.assert_frame_equal(pd.read_csv("new.csv")[list(expected)], expected, atol=1e-3)
 
+
+def test_a_workbook_of_the_first_release_opens():
+    table, workbook = FIXTURES / "format-1" / "table.csv", FIXTURES / "format-1" / "review.xlsx"
     options = AuditOptions(Source(table), "label", Path("out"), answers=(workbook,))
     told, sheet = (
         Dataset.read(options).label_arguments(),

@@ -58,6 +58,12 @@ class Lessons:
     of_features: Lesson
     of_labels: Lesson
     log_shares: FloatArray  # of the given labels
+    smoothing: float  # added to a probability before its log
+
+    @classmethod
+    def for_prediction(cls, of_features: Lesson, smoothing: float) -> Self:
+        """Rebuild the part that a model file keeps, which cannot judge labelled rows."""
+        return cls(of_features, replace(of_features, weight=0), np.empty(0), smoothing)
 
     @classmethod
     def fit(
@@ -74,21 +80,23 @@ class Lessons:
         candidates = some.candidates
         folds = np.where(some.labels.is_verified, batch.rows[rows] % N_FOLDS, -1)
         examples = _Examples(candidates, truth, row_weights, folds)
-        of_features = examples.learn(_views(candidates, some.proba, scores), some.proba)
+        views = _views(candidates, some.proba, scores, _smoothing(candidates))
+        of_features = examples.learn(views, some.proba)
         labelled = replace(examples, weights=row_weights * some.labels.is_given)
         of_labels = labelled.learn(_label_views(some, scores, log_shares), some.from_labels)
-        return cls(of_features, of_labels, log_shares)
+        return cls(of_features, of_labels, log_shares, _smoothing(candidates))
 
     def proba(
         self, candidates: Candidates, before: FloatArray, scores: Sequence[FloatArray]
     ) -> FloatArray:
         """Revise the probabilities of new rows."""
-        return self.of_features.revise(candidates, before, _views(candidates, before, scores), None)
+        views = _views(candidates, before, scores, self.smoothing)
+        return self.of_features.revise(candidates, before, views, None)
 
     def judge(self, before: Posterior, batch: Batch, scores: Sequence[FloatArray]) -> Posterior:
         """Revise the judgement of labelled rows."""
         candidates = batch.candidates
-        views = _views(candidates, before.proba, scores)
+        views = _views(candidates, before.proba, scores, self.smoothing)
         proba = self.of_features.revise(candidates, before.proba, views, batch)
         views = _label_views(before, scores, self.log_shares)
         guess = self.of_labels.revise(candidates, before.from_labels, views, batch)
@@ -157,12 +165,14 @@ def _examples(
     return rows, truth.astype(np.float32), weight.astype(np.float32)
 
 
-def _log(candidates: Candidates, scores: FloatArray) -> FloatArray:
-    return np.log(np.add(scores, SOFTENING / max(candidates.n_classes, 5)))
+def _smoothing(candidates: Candidates) -> float:
+    return SOFTENING / max(candidates.n_classes, 5)
 
 
-def _views(candidates: Candidates, proba: FloatArray, scores: Sequence[FloatArray]) -> FloatArray:
-    return stack_features([_log(candidates, own) for own in (candidates.scores(proba), *scores)])
+def _views(
+    candidates: Candidates, proba: FloatArray, scores: Sequence[FloatArray], smoothing: float
+) -> FloatArray:
+    return stack_features([np.log(own + smoothing) for own in (candidates.scores(proba), *scores)])
 
 
 def _label_views(
@@ -171,7 +181,7 @@ def _label_views(
     candidates, given = before.candidates, before.labels.given
     own = candidates.marks(given)
     sources = candidates.scores(before.from_labels), candidates.scores(before.proba), *scores
-    views = [_log(candidates, source) for source in sources]
+    views = [np.log(source + _smoothing(candidates)) for source in sources]
     # Rules give their default label, the commonest, to the rows that they know nothing of.
     views += [own, own * log_shares[given] / 2, candidates.by_slot(log_shares) / 2]
     if candidates.n_classes <= TRUST_CLASSES:

@@ -31,6 +31,8 @@ class Vertices:
     unmix: FloatArray
     unmix_roots: FloatArray
     rescaling: LinearModel | None = None  # of the log scores, before anything else
+    softening: float = SOFTENING
+    floor: float = TINY
 
     @classmethod
     def corners(cls, n_classes: int) -> Self:
@@ -74,11 +76,11 @@ class Vertices:
             rescaled = self.rescaling.predict_proba(centred_logs(scores))
             scores = np.array(rescaled.T, scores.dtype, order="C")
         unmixed = np.clip(candidates.multiply(self.unmix, scores), 0, None)
-        unmixed /= candidates.masses(unmixed).sum(axis=0) + TINY
+        unmixed /= candidates.masses(unmixed).sum(axis=0) + self.floor
         return [
-            np.log(unmixed + SOFTENING),
+            np.log(unmixed + self.softening),
             candidates.multiply(self.unmix_roots, np.sqrt(scores)),
-            candidates.multiply(self.points, np.log(scores + TINY)),
+            candidates.multiply(self.points, np.log(scores + self.floor)),
         ]
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from unflip._learners.base import Task
-from unflip._learners.builtin.encoding import TableEncoder
 from unflip._learners.builtin.learner import School, Trained
 from unflip._learners.builtin.scaling import fit_view
 from unflip._noise.fit import LEAST_NOISE, NoiseFit
@@ -16,11 +15,8 @@ def fit_builtin(task: Task) -> tuple[BuiltinModel, NoiseFit]:
     """Fit the built-in learner, and the noise model that joins its members."""
     task.report("Preparing features", 0)
     rng, labels = np.random.default_rng(task.seed), task.labels
-    encoder = TableEncoder.fit(task.X)
-    X = encoder.transform(task.X)
-    view = fit_view(X, labels.n_classes, rng)
-    school = School(task, view.transform(X), rng)
-    del X
+    view = fit_view(task.X, labels.n_classes, rng)
+    school = School(task, view.transform(task.X), rng)
 
     task.report("Learning the given labels", 0.1)
     given = np.equal.outer(labels.best_known[school.rows], np.arange(labels.n_classes)).astype("f4")
@@ -50,4 +46,4 @@ def fit_builtin(task: Task) -> tuple[BuiltinModel, NoiseFit]:
         else:
             noise = noise.with_student(trained[-1].held_out)
     members = tuple(part.member for part in trained)
-    return BuiltinModel(encoder, view, members, task.combination(noise)), noise.against(uncorrected)
+    return BuiltinModel(view, members, task.combination(noise)), noise.against(uncorrected)

@@ -6,26 +6,18 @@ import numpy as np
 
 from unflip._core.blocks import row_blocks
 from unflip._core.types import Features, FloatArray
-from unflip._learners.builtin.encoding import Categories, TableEncoder
-from unflip._learners.builtin.forest import Forest
-from unflip._learners.builtin.kernel import Kernel, KernelModel
+from unflip._learners.builtin.kernel import KernelModel
 from unflip._learners.builtin.members import Member
 from unflip._learners.builtin.scaling import Projection, Scaler
-from unflip._linear.solver import LinearModel
-from unflip._noise.calibration import Calibration, Softmax
 from unflip._noise.combiner import Combination
-from unflip._noise.self_training import Student
-from unflip._noise.stacking import Lesson, Lessons
-from unflip._noise.vertices import Vertices
 
 BLOCK_CELLS = 2**23
 
 
 @dataclass(frozen=True)
 class BuiltinModel:
-    """From any table to probabilities of the true class."""
+    """From numeric features to probabilities of the true class."""
 
-    encoder: TableEncoder
     view: Scaler | Projection
     members: tuple[Member, ...]  # the combination's sources, in order
     combination: Combination
@@ -36,11 +28,7 @@ class BuiltinModel:
         return any(isinstance(model, KernelModel) for m in self.members for model in m.models)
 
     def predict_proba(self, X: Features) -> FloatArray:
-        """Return (n_rows, n_classes) probabilities of the true class."""
-        return self.predict_encoded(self.encoder.transform(X))
-
-    def predict_encoded(self, X: Features) -> FloatArray:
-        """Do so for a float array with no infinity, or a finite CSR matrix."""
+        """Return (n_rows, n_classes) probabilities of a checked float array or CSR matrix."""
         parts = []
         for block in row_blocks(X.shape[0], min(X.shape[1], 1000) + 100, BLOCK_CELLS):
             rows = self.view.transform(X[block])
@@ -49,24 +37,3 @@ class BuiltinModel:
             sources = [member.predict_proba(rows) for member in self.members]
             parts.append(self.combination.predict_proba(sources))
         return np.concatenate(parts)
-
-
-MODEL_TYPES = (
-    BuiltinModel,
-    Calibration,
-    Categories,
-    Combination,
-    Forest,
-    Kernel,
-    KernelModel,
-    Lesson,
-    Lessons,
-    LinearModel,
-    Member,
-    Projection,
-    Scaler,
-    Softmax,
-    Student,
-    TableEncoder,
-    Vertices,
-)

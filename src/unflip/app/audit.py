@@ -12,6 +12,7 @@ import pandas as pd
 from unflip._cells.text import is_plain
 from unflip._core.blocks import row_blocks
 from unflip._core.labels import MISSING
+from unflip._model_file.schema import write_model
 from unflip.app.dataset import WORKBOOK, Dataset
 from unflip.app.findings import Findings, audit_by_learning, audit_by_probabilities
 from unflip.app.options import AuditOptions
@@ -78,7 +79,7 @@ def _write_results(
     (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="ascii")
     write_table(folder / f"rows.{'parquet' if table.is_typed else 'csv'}", _rows(dataset, findings))
     if findings.model is not None:
-        findings.model.save(folder / "model.unflip")
+        write_model(findings.model, folder / "model.unflip")
     return Outcome(summary, summary_lines(summary, remarks, options.out))
 
 

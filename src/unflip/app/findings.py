@@ -7,9 +7,9 @@ import numpy as np
 
 from unflip._core.labels import MISSING
 from unflip._core.types import FloatArray, IntArray
+from unflip._model_file.model import Model
+from unflip.app.columns import build_features
 from unflip.app.dataset import Dataset
-from unflip.app.features.building import build_features
-from unflip.app.model import Model
 from unflip.app.options import AuditOptions
 from unflip.app.probabilities import load_probabilities
 from unflip.app.terminal import count, step
@@ -32,16 +32,23 @@ class Findings:
 def audit_by_learning(dataset: Dataset, options: AuditOptions) -> Findings:
     """Build features from the table's other columns, and learn the true classes from them."""
     with step("Building features"):
-        features, notation, left_out = build_features(dataset, options)
-        X = features.encode(dataset.audited_data, notation)
+        features, left_out = build_features(dataset, options)
+        X = features.encode(dataset.audited_data)
     with step(f"Learning from {count(X.shape[0], 'row')}"):
         fitted = NoisyLabelClassifier(random_state=options.seed)
         fitted.fit(X, groups=dataset.groups(), **dataset.label_arguments())
-    model = Model(dataset.classes, features, notation, fitted.estimator_, fitted.transition_matrix_)
+    model = Model(
+        dataset.classes.values,
+        features,
+        fitted.estimator_,
+        fitted.transition_matrix_,
+        fitted.audit_.verdict.has_signal,
+        dataset.classes.merges,
+    )
     guesses = np.empty(0, int)
     if len(dataset.unlabelled):
-        X = features.encode(dataset.table.data.take(dataset.unlabelled), notation)
-        guesses = model.classifier.predict_proba(X).argmax(axis=1)
+        X = features.encode(dataset.table.data.take(dataset.unlabelled))
+        guesses = model.ensemble.predict_proba(X).argmax(axis=1)
     used = {encoder.column: encoder.kind for encoder in features.encoders}
     per_row = _per_row(dataset, fitted.audit_, guesses)
     return Findings(fitted.audit_, *per_row, model, used, left_out)

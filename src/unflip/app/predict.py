@@ -15,9 +15,11 @@ from unflip._cells.numbers import number_readings
 from unflip._cells.text import is_filled, sample_values, spread
 from unflip._core.labels import MISSING, Labels
 from unflip._core.types import FloatArray, IntArray
+from unflip._features.encoders import Date, Number
+from unflip._model_file.model import Model
+from unflip._model_file.schema import read_model
 from unflip._noise.fit import error_probability
-from unflip.app.features.encoders import Date, Number
-from unflip.app.model import Model
+from unflip.app.classes import Classes
 from unflip.app.options import Source
 from unflip.app.tables import Table, read_batches
 from unflip.app.terminal import count, step
@@ -30,9 +32,10 @@ def run_predict(
     """Write the file's rows with their predictions, and return what there is to say."""
     if out is not None and out.suffix.lower() not in TABLE_SUFFIXES:
         raise ValueError(f"--out must name a file that ends in {', '.join(TABLE_SUFFIXES)}.")
-    model = Model.load(model_path)
-    model = model if embed is None else model.with_embedding_from(embed)
-    batches = read_batches(source, model.features.columns)
+    model = read_model(model_path)
+    if embed is not None:
+        model = replace(model, columns=model.columns.with_embedding_from(embed))
+    batches = read_batches(source, model.columns.names)
     first = next(batches)
     out = out or Path(f"{source.stem}-predicted.{'parquet' if first.is_typed else 'csv'}")
     refuse_overwriting([model_path, source.path], [out])
@@ -59,7 +62,7 @@ def run_predict(
 
 def _check_kinds(batch: Table, model: Model) -> None:
     """Refuse a column of numbers or dates that now holds neither; it would count as missing."""
-    for encoder in model.features.dense:
+    for encoder in model.columns.dense:
         if isinstance(encoder, Number | Date):
             sample = sample_values(spread(batch[encoder.column], 100))
             read = number_readings if isinstance(encoder, Number) else date_readings
@@ -74,7 +77,7 @@ def _notation(batch: Table, source: Source, model: Model) -> Notation:
     """Go by the new file, and where it does not tell, by the one that was audited."""
     own, trained = (
         Notation.of(batch.data.columns, source.decimal, source.dates, batch.delimiter),
-        model.notation,
+        model.columns.notation,
     )
     if own.delimiter != trained.delimiter:  # saved by another program
         return own
@@ -84,14 +87,15 @@ def _notation(batch: Table, source: Source, model: Model) -> Notation:
 def _predict(
     model: Model, batch: Table, notation: Notation, label: str | None, tally: Counter[str]
 ) -> dict[str, Any]:
-    proba = model.classifier.predict_encoded(model.features.encode(batch, notation))
+    classes = Classes(tuple(map(str, model.classes)), model.merges_spellings)
+    proba = model.ensemble.predict_proba(model.columns.encode(batch, notation))
     added = {
-        "predicted_label": model.classes.decode(proba.argmax(axis=1)),
+        "predicted_label": classes.decode(proba.argmax(axis=1)),
         "predicted_probability": proba.max(axis=1).astype(float),
     }
     tally["rows"] += len(batch)
     if label is not None:
-        given = model.classes.encode(batch[label])
+        given = classes.encode(batch[label])
         added["error_probability"] = error = _error_probability(model, proba, given)
         tally["suspect"] += int(np.sum(error > 0.5))
         tally["unknown"] += int(np.sum(is_filled(batch[label]) & (given == MISSING)))
@@ -99,6 +103,6 @@ def _predict(
 
 
 def _error_probability(model: Model, proba: FloatArray, given: IntArray) -> FloatArray:
-    labels = Labels(model.classes.values, given, np.full(len(given), MISSING))
+    labels = Labels(model.classes, given, np.full(len(given), MISSING))
     error = error_probability(proba, model.transition_matrix, labels)
     return np.where(given == MISSING, np.nan, error.astype(float))

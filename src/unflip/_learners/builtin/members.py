@@ -36,6 +36,7 @@ class Member:
 
     models: tuple[Forest | KernelModel | LinearModel, ...]
     reads_sparse: bool = False
+    softness: float = SOFTNESS
 
     def predict_proba(self, X: Rows) -> FloatArray:
         """Return (n_rows, n_classes) probabilities."""
@@ -46,15 +47,15 @@ class Member:
         parts = [
             model.predict_proba(X.sparse if self.reads_sparse else X.dense)
             if isinstance(model, LinearModel)
-            else as_probabilities(model.scores(X.dense))
+            else as_probabilities(model.scores(X.dense), self.softness)
             for model in self.models
         ]
         return np.mean(parts, axis=0, dtype=np.float32)  # type: ignore[no-any-return]
 
 
-def as_probabilities(scores: FloatArray) -> FloatArray:
+def as_probabilities(scores: FloatArray, softness: float = SOFTNESS) -> FloatArray:
     """Make positive scores of a regression's, keeping the order of those near or below 0."""
-    steps = np.divide(scores, SOFTNESS, dtype=np.float32)
+    steps = np.divide(scores, softness, dtype=np.float32)
     # log(1 + eˣ), several times as fast as by `logaddexp`. Far from 0 it is just eˣ or x.
     powers = np.exp(steps.clip(-30, 30))
     positive = np.where(steps < -8, powers, np.maximum(np.log(1 + powers), steps))

@@ -36,6 +36,7 @@ class Scaler:
     mean: FloatArray
     factor: FloatArray
     gapped: IntArray  # the columns whose missing values get an indicator
+    gap_weight: float = 2.0  # an indicator's value
 
     @classmethod
     def fit(cls, X: FloatArray) -> Self:
@@ -64,7 +65,7 @@ class Scaler:
             offsets = np.clip((block - self.median) / self.spread, -1e30, 1e30).astype(np.float32)
             offsets[missing] = 0
             view[rows, :width] = (np.arcsinh(offsets) - self.mean) * self.factor
-            view[rows, width:] = 2 * missing[:, self.gapped]
+            view[rows, width:] = self.gap_weight * missing[:, self.gapped]
         return Rows(view)
 
 

@@ -15,12 +15,42 @@ from unflip._cells.text import Cells, as_text, distinct, fold, positions, spread
 from unflip._core.types import FloatArray, IntArray
 
 MAX_TERMS = 30_000  # of each of the three sorts
-MAX_CHARACTERS = 20_000  # read from one text
 MAX_PIECE_CHARACTERS = 12_000_000  # in a whole column; past it, pieces cost more than they add
 FIT_TEXTS = 50_000
-PIECE_LENGTHS = (3, 4, 5)
 # Scripts that are written without spaces: each character counts as a word.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """How texts are cut into words, and words into pieces."""
+
+    max_characters: int = 20_000  # read from one text
+    stands_alone: str = rf"[^\pL\pM\pN ]|[{UNSPACED}]"  # the characters that are a word each
+    piece_lengths: tuple[int, ...] = (3, 4, 5)
+    max_word_length: int = 30  # that is cut into pieces
+
+    def words(self, text: Cells) -> "_Tokens":
+        """Cut texts into folded words."""
+        text = fold(pc.utf8_slice_codeunits(text, 0, self.max_characters))
+        lists = pc.utf8_split_whitespace(
+            pc.replace_substring_regex(text, self.stands_alone, r" \0 ")
+        )
+        tokens, texts = pc.list_flatten(lists), pc.list_parent_indices(lists)
+        is_word = pc.not_equal(tokens, "")
+        found = distinct(tokens.filter(is_word))
+        return _Tokens(*found, texts.filter(is_word).to_numpy(), len(text))
+
+    def pieces(self, words: Cells) -> "_Tokens":
+        """Take each word as a text, and its runs of a few characters as that text's words."""
+        padded = [f" {word[: self.max_word_length]} " for word in words.to_pylist()]
+        cuts = [
+            [word[i : i + n] for n in self.piece_lengths for i in range(len(word) - n + 1)]
+            for word in padded
+        ]
+        lists = pa.array(cuts, pa.list_(pa.string()))
+        found = distinct(lists.flatten())
+        return _Tokens(*found, pc.list_parent_indices(lists).to_numpy(), len(cuts))
 
 
 @dataclass(frozen=True)
@@ -33,29 +63,30 @@ class Tfidf:
     pairs: IntArray  # sorted: first word's position × len(words) + second word's
     pieces: tuple[str, ...]
     idf: FloatArray  # of the words, pairs and pieces, in that order
+    tokenizer: Tokenizer
 
     @classmethod
     def fit(cls, column: str, cells: Cells) -> Self:
         """Keep the commonest terms among those that occur in two texts or more."""
-        text = as_text(cells)
-        tokens = _Tokens.of(spread(text, FIT_TEXTS))
+        text, tokenizer = as_text(cells), Tokenizer()
+        tokens = tokenizer.words(spread(text, FIT_TEXTS))
         counts = tokens.count(tokens.words, len(tokens.distinct))
         words = tuple(tokens.distinct.take(_common(counts)).to_pylist())
         pairs, found = np.unique(tokens.pairs(words), return_inverse=True)
         pairs = pairs[_common(tokens.count(np.where(pairs[found] < 0, -1, found), len(pairs)))]
         pieces: tuple[str, ...] = ()
         if pc.sum(pc.utf8_length(text)).as_py() <= MAX_PIECE_CHARACTERS:
-            cut = _Tokens.of_pieces(tokens.distinct)
+            cut = tokenizer.pieces(tokens.distinct)
             in_texts = counts @ cut.count(cut.words, len(cut.distinct))
             pieces = tuple(cut.distinct.take(_common(in_texts)).to_pylist())
-        terms = cls(column, words, pairs, pieces, np.empty(0))
+        terms = cls(column, words, pairs, pieces, np.empty(0), tokenizer)
         frequency = np.concatenate([_frequency(part) for part in terms._count(tokens)])
         idf = 1 + np.log((1 + tokens.n_texts) / (1 + frequency))
         return replace(terms, idf=idf.astype(np.float32))
 
     def encode(self, cells: Cells) -> Any:
         """Return a CSR array whose rows have length 1, shared equally by words and pieces."""
-        words, pairs, pieces = self._count(_Tokens.of(as_text(cells)))
+        words, pairs, pieces = self._count(self.tokenizer.words(as_text(cells)))
         whole = sparse.hstack([words, pairs], format="csr")
         idfs = np.split(self.idf, [whole.shape[1]])
         for part, idf in zip((whole, pieces), idfs, strict=True):
@@ -69,7 +100,7 @@ class Tfidf:
         pairs = tokens.count(found.fill_null(-1).to_numpy(), len(self.pairs))
         if not self.pieces:
             return words, pairs, words[:, :0]
-        cut = _Tokens.of_pieces(tokens.distinct)
+        cut = self.tokenizer.pieces(tokens.distinct)
         in_words = cut.count(positions(cut.distinct, self.pieces)[cut.words], len(self.pieces))
         pieces = tokens.count(tokens.words, len(tokens.distinct)) @ in_words
         pieces.sort_indices()
@@ -84,25 +115,6 @@ class _Tokens:
     words: IntArray  # each token's position in `distinct`
     texts: IntArray  # the text that it stands in
     n_texts: int
-
-    @classmethod
-    def of(cls, text: Cells) -> Self:
-        text = fold(pc.utf8_slice_codeunits(text, 0, MAX_CHARACTERS))
-        spaced = pc.replace_substring_regex(text, rf"[^\pL\pM\pN ]|[{UNSPACED}]", r" \0 ")
-        lists = pc.utf8_split_whitespace(spaced)
-        tokens, texts = pc.list_flatten(lists), pc.list_parent_indices(lists)
-        is_word = pc.not_equal(tokens, "")
-        return cls(*distinct(tokens.filter(is_word)), texts.filter(is_word).to_numpy(), len(text))
-
-    @classmethod
-    def of_pieces(cls, words: Cells) -> Self:
-        """Take each word as a text, and its runs of a few characters as that text's words."""
-        padded = [f" {word[:30]} " for word in words.to_pylist()]
-        cuts = [
-            [w[i : i + n] for n in PIECE_LENGTHS for i in range(len(w) - n + 1)] for w in padded
-        ]
-        lists = pa.array(cuts, pa.list_(pa.string()))
-        return cls(*distinct(lists.flatten()), pc.list_parent_indices(lists).to_numpy(), len(cuts))
 
     def pairs(self, words: tuple[str, ...]) -> IntArray:
         """Code the pair that starts at each token; -1 unless both of its words are in `words`."""

@@ -4,10 +4,11 @@ import numpy as np
 
 from unflip._cells.notation import Notation
 from unflip._core.labels import MISSING
+from unflip._features.matrix import ColumnEncoders
+from unflip._features.selection import Encoder, choose_encoder
 from unflip.app.dataset import Dataset
-from unflip.app.features.matrix import Features
-from unflip.app.features.selection import Encoder, choose_encoder, in_stable_order
 from unflip.app.options import AuditOptions
+from unflip.app.tables.table import name_key
 
 OUR_COLUMNS = (
     "suggested_label",
@@ -20,13 +21,13 @@ OUR_COLUMNS = (
 
 def build_features(
     dataset: Dataset, options: AuditOptions
-) -> tuple[Features, Notation, dict[str, str]]:
+) -> tuple[ColumnEncoders, dict[str, str]]:
     """Fit features on the audited rows. Also return the reason for each column that is left out."""
     data = dataset.audited_data
     source = options.source
     notation = Notation.of(data.columns, source.decimal, source.dates, dataset.table.delimiter)
     encoders, left_out = _choose_encoders(dataset, notation, options)
-    return Features.fit(encoders, data, notation), notation, left_out
+    return ColumnEncoders.fit(encoders, data, notation), left_out
 
 
 def _choose_encoders(
@@ -41,7 +42,9 @@ def _choose_encoders(
     }
     labels = np.where(dataset.given == MISSING, dataset.verified, dataset.given)[dataset.audited]
     encoders, left_out = [], {}
-    for name in in_stable_order(set(dataset.table.names) - {dataset.label_column}):
+    # Sorted, so that the columns' order and letter case in the file do not change the result.
+    names = set(dataset.table.names) - {dataset.label_column}
+    for name in sorted(names, key=lambda name: (name_key(name), name)):
         choice = reasons.get(name) or choose_encoder(
             name, dataset.audited_data[name], labels, notation, options.embed, name in forced
         )

@@ -16,31 +16,33 @@ HASH_BITS = 12
 
 @dataclass(frozen=True)
 class Number:
-    """A number as it is."""
+    """A number, counted from a typical value, so that single precision can hold the rest."""
 
     kind: ClassVar[str] = "number"
     width: ClassVar[int] = 1
     column: str
+    origin: float = 0.0
 
     def encode(self, cells: Cells, notation: Notation) -> FloatArray:
         """Return (n_rows, 1) values, NaN where one is missing."""
-        return notation.read_numbers(cells, self.column)[:, None]
+        return notation.read_numbers(cells, self.column)[:, None] - self.origin
 
 
 @dataclass(frozen=True)
 class Date:
-    """A date as its day since 1970, month, weekday and hour."""
+    """A date as its day since `origin`, month, weekday and hour."""
 
     kind: ClassVar[str] = "date"
     width: ClassVar[int] = 4
     column: str
+    origin: float = 0.0  # days since 1970
 
     def encode(self, cells: Cells, notation: Notation) -> FloatArray:
         """Return (n_rows, 4) values, NaN where the date is missing."""
         days = notation.read_dates(cells, self.column) / DAY
         whole = np.floor(np.nan_to_num(days)).astype(np.int64)
         month = whole.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
-        parts = np.column_stack([days, month, (whole + 3) % 7, 24 * (days - whole)])
+        parts = np.column_stack([days - self.origin, month, (whole + 3) % 7, 24 * (days - whole)])
         parts[np.isnan(days)] = np.nan
         return parts
 

@@ -1,7 +1,6 @@
 """What each column holds, and which columns a classifier must not learn from."""
 
 import re
-from collections.abc import Collection
 from typing import TypeAlias
 
 import numpy as np
@@ -12,12 +11,12 @@ from unflip._cells.notation import Notation, is_readable
 from unflip._cells.numbers import is_numeric, number_readings, plain_numbers
 from unflip._cells.text import Cells, distinct_folded, is_plain, matches, sample_values
 from unflip._core.types import FloatArray, IntArray
-from unflip.app.features.embedding import Embedding
-from unflip.app.features.encoders import Category, Date, Number
-from unflip.app.features.tfidf import UNSPACED, Tfidf
-from unflip.app.tables.table import name_key
+from unflip._features.embedding import Embedding
+from unflip._features.encoders import Category, Date, Number
+from unflip._features.tfidf import UNSPACED, Tfidf
 
-Encoder: TypeAlias = Number | Date | Category | Tfidf | Embedding
+DenseEncoder: TypeAlias = Number | Date | Category | Embedding
+Encoder: TypeAlias = DenseEncoder | Tfidf
 
 FEW_VALUES = 30
 INDICATOR_CELLS = 16_000_000  # for one column
@@ -53,11 +52,6 @@ def choose_encoder(
     most = int(np.clip(INDICATOR_CELLS // len(rows), 16, 300))
     category = Category.fit(name, values, rows, most)
     return category if category.width else "no value occurs twice"
-
-
-def in_stable_order(names: Collection[str]) -> list[str]:
-    """Sort columns, so that their order and letter case in the file do not change the result."""
-    return sorted(names, key=lambda name: (name_key(name), name))
 
 
 def _doubt(codes: IntArray, labels: IntArray, identifies: bool, forced: bool) -> str | None:

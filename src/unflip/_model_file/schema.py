@@ -1,0 +1,255 @@
+"""The model file's records, and the objects that they stand for.
+
+The tags and keys here are the format; the classes and their fields may change freely. A record
+holds every constant that prediction reads, so that retuning one leaves saved models as they were.
+To change what a released record means, raise `VERSION` and add a step to `upgrade.py`.
+"""
+
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+
+from unflip._cells.notation import Notation
+from unflip._features.embedding import Embedding
+from unflip._features.encoders import Category, Date, Number
+from unflip._features.matrix import Balance, ColumnEncoders
+from unflip._features.selection import Encoder
+from unflip._features.tfidf import Tfidf, Tokenizer
+from unflip._learners.builtin.forest import Forest
+from unflip._learners.builtin.kernel import Kernel, KernelModel
+from unflip._learners.builtin.members import Member
+from unflip._learners.builtin.scaling import Projection, Scaler
+from unflip._linear.solver import LinearModel
+from unflip._model_file.container import Record, RefusedError, open_record, write_record
+from unflip._model_file.model import Model
+from unflip._model_file.upgrade import source_roles, upgrade
+from unflip._noise.calibration import Calibration, Softmax
+from unflip._noise.combiner import Combination
+from unflip._noise.self_training import Student
+from unflip._noise.stacking import Lesson, Lessons
+from unflip._noise.vertices import Vertices
+from unflip._training.model import BuiltinModel
+
+
+def write_model(model: Model, path: Path) -> None:
+    """Write a model file."""
+    ensemble = model.ensemble
+    roles = source_roles([len(member.models) for member in ensemble.members])
+    record = {
+        "classes": model.classes.tolist(),
+        "merges_spellings": model.merges_spellings,
+        "input": _input_record(model.columns),
+        "view": _view_record(ensemble.view),
+        "sources": [
+            role | _member_record(member)
+            for role, member in zip(roles, ensemble.members, strict=True)
+        ],
+        "combine": _combine_records(ensemble.combination, [role["name"] for role in roles]),
+        "shrinkage": ensemble.combination.hedge,
+        "noise": {"transition_matrix": model.transition_matrix, "has_signal": model.has_signal},
+    }
+    write_record(path, record)
+
+
+def read_model(path: Path) -> Model:
+    """Read a model file of any released format."""
+    with open_record(path) as stored:
+        record = upgrade(stored)
+        members = tuple(map(_member, record["sources"]))
+        combination = _combination(record["combine"], record["shrinkage"])
+        classes = record["classes"]
+        return Model(
+            np.array(classes, dtype=object if isinstance(classes[0], str) else None),
+            _input(record["input"]),
+            BuiltinModel(_view(record["view"]), members, combination),
+            record["noise"]["transition_matrix"],
+            record["noise"]["has_signal"],
+            record["merges_spellings"],
+        )
+
+
+# From the user's columns to numbers
+
+
+def _input_record(columns: ColumnEncoders) -> Record:
+    notation, balance = columns.notation, columns.balance
+    return {
+        "kind": "table",
+        "columns": [{"name": e.column} | _column_record(e) for e in columns.encoders],
+        "notation": _record(notation, "decimal", "dates", "delimiter"),
+        "balance": balance and _record(balance, "center", "scale", "limit", "weight"),
+    }
+
+
+def _input(record: Record) -> ColumnEncoders:
+    if record["kind"] != "table":
+        _unknown(record)
+    encoders = [_column(column) for column in record["columns"]]
+    balance = record["balance"] and Balance(**record["balance"])
+    return ColumnEncoders.of(encoders, Notation(**record["notation"]), balance)
+
+
+def _column_record(encoder: Encoder) -> Record:
+    match encoder:
+        case Number():
+            return {"kind": "number", "origin": encoder.origin}
+        case Date():
+            return {"kind": "date", "origin": encoder.origin}
+        case Category():
+            return {"kind": "category"} | _record(encoder, "values", "hash_bits")
+        case Embedding():
+            return {"kind": "embedded_text"} | _record(encoder, "model", "probe")
+        case Tfidf():
+            cuts = "max_characters", "stands_alone", "piece_lengths", "max_word_length"
+            terms = _record(encoder, "words", "pairs", "pieces", "idf")
+            return {"kind": "tfidf"} | terms | _record(encoder.tokenizer, *cuts)
+
+
+def _column(record: Record) -> Encoder:
+    name = record["name"]
+    match record["kind"]:
+        case "number":
+            return Number(name, record["origin"])
+        case "date":
+            return Date(name, record["origin"])
+        case "category":
+            return Category(name, tuple(record["values"]), record["hash_bits"])
+        case "embedded_text":
+            return Embedding(name, record["model"], record["probe"])
+        case "tfidf":
+            tokenizer = Tokenizer(
+                record["max_characters"],
+                record["stands_alone"],
+                tuple(record["piece_lengths"]),
+                record["max_word_length"],
+            )
+            words, pieces = tuple(record["words"]), tuple(record["pieces"])
+            return Tfidf(name, words, record["pairs"], pieces, record["idf"], tokenizer)
+    return _unknown(record)
+
+
+# From numbers to each source's probabilities
+
+_SCALER = "median", "spread", "mean", "factor", "gapped", "gap_weight"
+_FOREST = "roots", "feature", "threshold", "children", "shares"
+
+
+def _view_record(view: Scaler | Projection) -> Record:
+    if isinstance(view, Scaler):
+        return {"kind": "scaler"} | _record(view, *_SCALER)
+    return {"kind": "projection"} | _record(view, "columns", "axes")
+
+
+def _view(record: Record) -> Scaler | Projection:
+    match record["kind"]:
+        case "scaler":
+            return Scaler(*_values(record, *_SCALER))
+        case "projection":
+            return Projection(record["columns"], record["axes"])
+    return _unknown(record)
+
+
+def _member_record(member: Member) -> Record:
+    models = [_learner_record(model) for model in member.models]
+    return {"models": models} | _record(member, "reads_sparse", "softness")
+
+
+def _member(record: Record) -> Member:
+    models = tuple(map(_learner, record["models"]))
+    return Member(models, record["reads_sparse"], record["softness"])
+
+
+def _learner_record(model: Forest | KernelModel | LinearModel) -> Record:
+    match model:
+        case Forest():
+            return {"kind": "forest"} | _record(model, *_FOREST)
+        case KernelModel():
+            kernel = {"landmarks": model.kernel.landmarks, "feature_scale": model.kernel.stretch}
+            return {"kind": "rbf"} | kernel | _record(model.linear, "coef", "intercept")
+        case LinearModel():
+            return {"kind": "logistic"} | _record(model, "coef", "intercept")
+
+
+def _learner(record: Record) -> Forest | KernelModel | LinearModel:
+    match record["kind"]:
+        case "forest":
+            children = record["children"].reshape(-1, 2)
+            nodes = np.arange(len(children))[:, None]
+            if not np.all((children > nodes).all(axis=1) | (children == nodes).all(axis=1)):
+                raise ValueError("a tree runs in a circle")
+            return Forest(*_values(record, *_FOREST))
+        case "rbf":
+            kernel = Kernel(record["landmarks"], record["feature_scale"])
+            return KernelModel(kernel, LinearModel(record["coef"], record["intercept"]))
+        case "logistic":
+            return LinearModel(record["coef"], record["intercept"])
+    return _unknown(record)
+
+
+# From the sources' probabilities to one answer
+
+_VERTICES = "points", "unmix", "unmix_roots", "softening", "floor"
+
+
+def _combine_records(combination: Combination, names: list[str]) -> list[Record]:
+    calibration, lessons, student = (
+        combination.calibration,
+        combination.lessons,
+        combination.student,
+    )
+    first = {"kind": "calibration", "sources": names[: len(calibration.vertices)]}
+    steps = [first | _calibration_record(calibration)]
+    if lessons is not None:
+        lesson = lessons.of_features
+        steps.append(
+            {"kind": "stacking", "sources": names if student is None else names[:-1]}
+            | _record(lesson.softmax, "slopes", "bias")
+            | {"weight": lesson.weight, "smoothing": lessons.smoothing}
+        )
+    if student is not None:
+        blend = {"kind": "blend", "sources": names[-1:], "share": student.share}
+        steps.append(blend | _calibration_record(student.calibration))
+    return steps
+
+
+def _combination(records: list[Record], shrinkage: Any) -> Combination:
+    first, *others = records
+    lessons = student = None
+    for record in others:
+        match record["kind"]:
+            case "stacking":
+                lesson = Lesson(Softmax(record["slopes"], record["bias"]), (), record["weight"])
+                lessons = Lessons.for_prediction(lesson, record["smoothing"])
+            case "blend":
+                student = Student(_calibration(record), record["share"])
+            case _:
+                _unknown(record)
+    return Combination(_calibration(first), lessons, student, shrinkage)
+
+
+def _calibration_record(calibration: Calibration) -> Record:
+    # The built-in learner has several sources, so its vertices are never rescaled.
+    vertices = [_record(own, *_VERTICES) for own in calibration.vertices]
+    softmax = _record(calibration.softmax, "slopes", "bias")
+    return {"vertices": vertices, "log_shares": calibration.log_shares} | softmax
+
+
+def _calibration(record: Record) -> Calibration:
+    vertices = tuple(Vertices(**own) for own in record["vertices"])
+    return Calibration(vertices, record["log_shares"], Softmax(record["slopes"], record["bias"]))
+
+
+def _record(source: object, *keys: str) -> Record:
+    """Take the attributes that happen to be named as the format's keys are."""
+    return {key: getattr(source, key) for key in keys}
+
+
+def _values(record: Record, *keys: str) -> list[Any]:
+    return [record[key] for key in keys]
+
+
+def _unknown(record: Record) -> NoReturn:
+    raise RefusedError(
+        f"The model has a part that this unflip does not know, {record['kind']!r}. Upgrade unflip."
+    )
