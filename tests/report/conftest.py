@@ -28,7 +28,7 @@ def noisy_labels():
 def make_audit():
     def make(classes, n_rows, scattered=False):
         y, y_prob, _ = simulate(classes, n_rows, scattered)
-        return audit_labels(y, y_prob, labels=classes)
+        return audit_labels(y, y_prob, labels=classes).assuming_class_conditional()
 
     return make
 
@@ -36,3 +36,15 @@ def make_audit():
 @pytest.fixture(scope="session")
 def audit(make_audit):
     return make_audit(["dog", "cat", "fox"], 600)  # not in sorted order
+
+
+@pytest.fixture(scope="session")
+def unmeasured():
+    return audit_labels(*simulate(["dog", "cat", "fox"], 600)[:2], labels=["dog", "cat", "fox"])
+
+
+@pytest.fixture(scope="session")
+def measured():
+    y, y_prob, truth = simulate(["cat", "dog", "fox"], 600)
+    verified = np.where(np.arange(600) < 150, truth, None)
+    return audit_labels(y, y_prob, y_verified=verified, inclusion_probability=0.25)

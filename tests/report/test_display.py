@@ -130,6 +130,13 @@ def test_import_does_not_load_matplotlib():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+def test_an_unmeasured_audit_plots_no_interval(unmeasured):
+    (ax,) = unmeasured.plot().axes_
+    assert "not yet measured" in ax.get_title()
+    assert ax.texts
+    assert not any("–" in text for text in texts(ax.texts))
+
+
 def test_an_audit_plots_its_matrix_and_intervals(audit):
     display = audit.plot()
     assert_allclose(display.images_[0].get_array(), audit.transition_matrix)

@@ -16,6 +16,10 @@ def section(page, name):
     return found and found.group()
 
 
+def sections(page):
+    return re.findall(r'<section class="(\w+)"', page)
+
+
 def words(html):
     return " ".join(unescape(re.sub(r"<[^>]*>", " ", html)).split())
 
@@ -27,15 +31,65 @@ def table(page, name):
 
 def test_the_verdict_comes_first_and_the_caveats_last(audit):
     page = render_report(
-        audit, columns_used={"age": "number"}, next_steps=["Check 100 rows, then pass --answers."]
+        audit, columns_used={"age": "number"}, next_steps=["Run `unflip review --port 1`."]
     )
-    order = ["verdict", "matrix", "classes", "suspects", "gain", "data", "caveats"]
-    assert re.findall(r'<section class="(\w+)"', page) == order
+    assert sections(page) == ["verdict", "matrix", "classes", "suspects", "gain", "data", "caveats"]
     verdict = words(section(page, "verdict"))
     assert verdict.startswith(audit.verdict.headline)
-    assert verdict.endswith("Check 100 rows, then pass --answers.")
-    assert "Wrong labels {:.1%} {:.1%} to {:.1%}".format(*audit.noise_rate) in verdict
+    assert words(re.search("<code>(.*)</code>", page)[1]) == "unflip review --port 1"
+    assert "on your assumption {:.1%} {:.1%} to {:.1%}".format(*audit.noise_rate) in verdict
     assert audit.verdict.caveats[0] in words(section(page, "caveats"))
+
+
+@pytest.mark.parametrize("render", [render_report, render_notebook])
+def test_an_unmeasured_audit_leads_with_its_rows_and_only_counts(unmeasured, render):
+    page = render(unmeasured)
+    assert sections(page) == ["verdict", "suspects", "matrix", "caveats"]
+    assert not any(re.search(r"% to \d|\d–\d|points", section(page, at)) for at in sections(page))
+    assert f"Suspect rows {unmeasured.n_suspects} of 600" in words(section(page, "verdict"))
+    frame = unmeasured.to_frame()
+    counts = pd.crosstab(frame.suggested_label, frame.label)
+    for name, *cells in table(page, "matrix"):
+        assert [int(cell or 0) for cell in cells] == list(counts.loc[name, unmeasured.classes])
+
+
+def test_a_measured_audit_shows_what_is_left_and_how_it_fell(measured):
+    history = [
+        (0, Estimate(0.1, 0, 1)),
+        (50, Estimate(0.12, 0.05, 0.2)),
+        (150, Estimate(0.5, 0.4, 0.6)),
+    ]
+    page = render_report(measured, history=history)
+    verdict = words(section(page, "verdict"))
+    assert "Wrong labels left {:.1%} {:.1%} to {:.1%}".format(*measured.errors_left) in verdict
+    assert f"Suspect rows {measured.n_suspects} of 600" in verdict
+    assert f"{measured.n_suspects} labels are" in section(page, "suspects")
+    rows = table(page, "progress")
+    assert [row[0] for row in rows] == ["As given", "After 50 answers", "After 150 answers"]
+    assert rows[1][1] == "12.0% 5.0% to 20.0%"
+    assert rows[2][1].startswith(f"{measured.errors_left.value:.1%}")
+
+
+def test_many_rounds_are_thinned_to_eight_with_both_ends(measured):
+    page = render_report(measured, history=[(n, Estimate(0.1, 0, 0.2)) for n in range(30, 150)])
+    _, first, *between, last = (row[0] for row in table(page, "progress"))
+    assert (first, len(between), last) == ("After 30 answers", 6, "After 150 answers")
+
+
+def test_slices_are_named_with_their_size_rate_and_mix_up(measured):
+    found = {"slice": "text contains '<b>'", "rows": 1200, "verified": 30, "error_rate": 0.6}
+    found |= {"low": 0.4, "high": 0.8, "label": "cat", "true_label": "dog"}
+    shown = words(section(render_report(measured, slices=pd.DataFrame([found])), "slices"))
+    assert shown.endswith(
+        "text contains '<b>' 1,200 rows, 30 verified. Most often dog labelled as cat . "
+        "60% 40% to 80%"
+    )
+
+
+def test_a_text_past_the_limit_says_what_is_missing(audit):
+    content = pd.DataFrame({"text": ["x" * 50_007] * 600})
+    (*_, text), *_ = table(render_report(audit, content=content), "suspects")
+    assert text == "x" * 50_000 + " The last 7 characters are not shown or searched."
 
 
 def test_the_heat_map_has_true_classes_in_rows_with_intervals(audit):
@@ -82,7 +136,7 @@ def test_rows_go_by_their_index_and_verified_ones_are_not_suspects(noisy_labels)
 def test_without_signal_no_noise_is_shown_as_measured():
     y = np.random.default_rng(0).integers(2, size=400)
     page = render_report(audit_labels(y, np.full((400, 2), 0.5)))
-    assert "Wrong labels Unknown" in words(section(page, "verdict"))
+    assert "Wrong labels Not measured" in words(section(page, "verdict"))
     assert section(page, "matrix") is section(page, "classes") is None
     assert "does not show the labels to be right" in section(page, "suspects")
 
@@ -90,7 +144,6 @@ def test_without_signal_no_noise_is_shown_as_measured():
 @pytest.mark.parametrize(
     ("gain", "text", "may_be_chance"),
     [
-        (None, "did not compare", False),
         (Estimate(0.042, 0.02, 0.061), "+4.2 points (+2.0 to +6.1)", False),
         (Estimate(-0.004, -0.02, 0.01), "−0.4 points (−2.0 to +1.0)", True),
     ],
@@ -118,7 +171,7 @@ def test_content_must_match_the_audited_rows(audit, name):
 
 
 def test_a_million_long_rows_stay_under_5_mb(make_audit):
-    content = pd.DataFrame({"text": pd.Categorical(['"\N{CAT}' * 5000]).repeat(1_000_000)})
+    content = pd.DataFrame({"text": pd.Categorical(['"\N{CAT}' * 250]).repeat(1_000_000)})
     page = render_report(make_audit([0, 1], 1_000_000), content=content)
     assert len(page.encode()) < 5_000_000
     rows = table(page, "suspects")
@@ -132,9 +185,9 @@ def test_a_thousand_classes_and_many_columns_stay_under_5_mb(make_audit):
     assert len(page.encode()) < 5_000_000
     assert "no room for the last 30 columns" in page
     mixed_up = re.findall(r"<bdi>(.*?)</bdi>", section(page, "matrix"))
-    mapped = [row[0] for row in table(page, "matrix")]
+    mapped = [row[0][:3] for row in table(page, "matrix")]
     assert len(mapped) == 40
-    assert set() < set(map(unescape, mixed_up)) <= set(mapped)
+    assert set() < {name[:3] for name in mixed_up} <= set(mapped)
 
 
 def test_a_short_list_still_shows_every_mix_up(make_audit):

@@ -1,27 +1,29 @@
-"""What a report says about classes: the cells of T, the commonest mix-ups, each class's noise."""
+"""What a report says about classes: the heat map, the commonest mix-ups, each class's noise."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from unflip._core.estimate import Estimate
 
 if TYPE_CHECKING:
-    from unflip._core.types import FloatArray
+    from unflip._core.types import FloatArray, IntArray
     from unflip.audit import LabelAudit
+
+LEAST_ROWS = 0.5  # expected in a mix-up, before it is named
 
 
 @dataclass(frozen=True)
 class Cell:
-    """One entry of T: how often the class `true` gets the label `given`."""
+    """How often the class `true` gets the label `given`."""
 
     true: int
     given: int
     rate: Estimate[float]
-    n_rows: float  # expected, so not a whole number
+    n_rows: float  # not a whole number where it is an estimate
 
 
 @dataclass(frozen=True)
@@ -35,46 +37,57 @@ class ClassNoise:
     usual_label: int | None  # the likeliest wrong one, if any row is expected to carry it
 
 
-class NoiseSummary:
-    """The parts of an audit's T that are worth showing, however many classes there are."""
+class MixUps:
+    """The parts of a table of classes by labels that are worth showing, however large it is."""
 
-    def __init__(self, audit: LabelAudit) -> None:
-        self._audit = audit
-        given = audit.labels.given[audit.labels.is_given]
-        self._n_labelled = np.bincount(given, minlength=len(audit.classes))
-        self._n_true: FloatArray = len(given) * audit.class_shares.value
-        self._n_wrong = self._n_true[:, None] * audit.transition_matrix
-        np.fill_diagonal(self._n_wrong, 0)
+    def __init__(self, n_rows: FloatArray, rates: Estimate[FloatArray]) -> None:
+        self._n_rows, self._rates = n_rows, rates
+        self._n_wrong = n_rows - np.diag(np.diag(n_rows))
 
-    def mix_ups(self, most: int) -> list[Cell]:
+    @classmethod
+    def estimated(cls, audit: LabelAudit) -> Self:
+        """Take the table from an audit's T."""
+        n_true = audit.labels.is_given.sum() * audit.class_shares.value
+        matrix = audit.transition_matrix
+        return cls(n_true[:, None] * matrix, Estimate(matrix, *audit.transition_interval))
+
+    @classmethod
+    def counted(cls, suggested: IntArray, given: IntArray, n_classes: int) -> Self:
+        """Count rows by suggested and given label, which claims nothing about the truth."""
+        counts = np.bincount(suggested * n_classes + given, minlength=n_classes**2)
+        n_rows = counts.reshape(n_classes, n_classes).astype(float)
+        rates = n_rows / np.maximum(n_rows.sum(axis=1, keepdims=True), 1)
+        return cls(n_rows, Estimate(rates, rates, rates))
+
+    def commonest(self, most: int) -> list[Cell]:
         """Return the cells off the diagonal that hold the most rows, largest first."""
-        pairs = np.argwhere(self._n_wrong >= 0.5)
+        pairs = np.argwhere(self._n_wrong >= LEAST_ROWS)
         order = np.argsort(-self._n_wrong[tuple(pairs.T)], kind="stable")
         return [self._cell(*pair) for pair in pairs[order[:most]].tolist()]
 
     def heat_map(self, most: int) -> list[list[Cell]]:
-        """Return T's cells among at most `most` classes: those of the commonest mix-ups."""
-        mixed_up = [code for cell in self.mix_ups(most**2) for code in (cell.true, cell.given)]
-        codes = sorted(list(dict.fromkeys([*mixed_up, *range(len(self._n_true))]))[:most])
+        """Return the cells among at most `most` classes: those of the commonest mix-ups."""
+        mixed_up = [code for cell in self.commonest(most**2) for code in (cell.true, cell.given)]
+        codes = sorted(list(dict.fromkeys([*mixed_up, *range(len(self._n_rows))]))[:most])
         return [[self._cell(true, given) for given in codes] for true in codes]
 
-    def by_class(self, most: int) -> list[ClassNoise]:
+    def by_class(self, audit: LabelAudit, most: int) -> list[ClassNoise]:
         """Return the classes that lose the largest share of their rows, worst first."""
-        order = np.argsort(np.diag(self._audit.transition_matrix), kind="stable")
-        return [self._class_noise(code) for code in order[:most].tolist()]
+        given = audit.labels.given[audit.labels.is_given]
+        n_labelled = np.bincount(given, minlength=len(audit.classes))
+        classes = []
+        for code in np.argsort(np.diag(self._rates.value), kind="stable")[:most].tolist():
+            kept, usual = self._cell(code, code).rate, int(self._n_wrong[code].argmax())
+            noise = ClassNoise(
+                code,
+                n_labelled=int(n_labelled[code]),
+                true_share=Estimate(*(float(shares[code]) for shares in audit.class_shares)),
+                mislabelled=Estimate(1 - kept.value, 1 - kept.high, 1 - kept.low),
+                usual_label=usual if self._n_wrong[code, usual] >= LEAST_ROWS else None,
+            )
+            classes.append(noise)
+        return classes
 
     def _cell(self, true: int, given: int) -> Cell:
-        tables = (self._audit.transition_matrix, *self._audit.transition_interval)
-        rate = Estimate(*(float(table[true, given]) for table in tables))
-        return Cell(true, given, rate, float(self._n_true[true]) * rate.value)
-
-    def _class_noise(self, code: int) -> ClassNoise:
-        kept = self._cell(code, code).rate
-        usual = int(self._n_wrong[code].argmax())
-        return ClassNoise(
-            code,
-            n_labelled=int(self._n_labelled[code]),
-            true_share=Estimate(*(float(shares[code]) for shares in self._audit.class_shares)),
-            mislabelled=Estimate(1 - kept.value, 1 - kept.high, 1 - kept.low),
-            usual_label=usual if self._n_wrong[code, usual] >= 0.5 else None,
-        )
+        rate = Estimate(*(float(table[true, given]) for table in self._rates))
+        return Cell(true, given, rate, float(self._n_rows[true, given]))

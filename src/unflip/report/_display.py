@@ -10,7 +10,7 @@ import numpy as np
 
 from unflip._core.matrix import read_transition_matrix
 from unflip._core.probabilities import column_names
-from unflip.report._text import one_line
+from unflip.report._text import short_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,6 +25,7 @@ MOST_CLASSES_WITH_VALUES = 15
 MOST_TICKS = 100
 NAME_LENGTH = 28
 PANELS_ABREAST = 3
+UNMEASURED = "A guess, not yet measured"
 
 
 class TransitionMatrixDisplay:
@@ -109,9 +110,13 @@ class TransitionMatrixDisplay:
 
     @classmethod
     def from_audit(cls, audit: LabelAudit, **plot_options: Any) -> Self:
-        """Plot an audit's matrix with its 95% intervals. `plot_options` go to `plot`."""
-        intervals = {"": audit.transition_interval}
-        display = cls(audit.transition_matrix, labels=audit.classes, intervals=intervals)
+        """Plot an audit's matrix with its 95% intervals, or under a title that says it has none.
+
+        `plot_options` go to `plot`.
+        """
+        title = "" if audit.has_intervals else UNMEASURED
+        intervals = {title: audit.transition_interval} if audit.has_intervals else None
+        display = cls({title: audit.transition_matrix}, labels=audit.classes, intervals=intervals)
         return display.plot(**plot_options)
 
     def plot(
@@ -144,7 +149,7 @@ class TransitionMatrixDisplay:
 
         if include_values is None:
             include_values = len(self.labels) <= MOST_CLASSES_WITH_VALUES
-        names = [one_line(label, NAME_LENGTH) for label in self.labels]
+        names = short_names(self.labels, NAME_LENGTH)
         self.axes_: list[Axes] = (
             self._new_axes(names, include_values) if ax is None else list(np.ravel(np.array(ax)))
         )

@@ -11,14 +11,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from unflip.report._classes import NoiseSummary
-from unflip.report._suspects import list_suspects
-from unflip.report._text import one_line, percent
+from unflip.report._classes import MixUps
+from unflip.report._suspects import list_suspects, suggested_codes
+from unflip.report._text import one_line, percent, short_names
 
 if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import ArrayLike
 
+    from unflip._core.estimate import Estimate
     from unflip.audit import LabelAudit
 
 
@@ -33,6 +34,9 @@ class Room(NamedTuple):
     rows_at_once: int
 
 
+MOST_ROUNDS = 8
+NAME_LENGTH = 80
+MAP_NAME_LENGTH = 30
 PAGE = Room(whole_map=100, part_map=40, mix_ups=8, classes=1000, rows=3000, rows_at_once=20)
 NOTEBOOK = Room(whole_map=30, part_map=30, mix_ups=5, classes=30, rows=100, rows_at_once=10)
 
@@ -47,11 +51,14 @@ def render_report(
     columns_left_out: Mapping[str, str] = {},
     notes: Sequence[str] = (),
     next_steps: Sequence[str] = (),
+    history: Sequence[tuple[int, Estimate[float]]] = (),
+    slices: pd.DataFrame | None = None,
 ) -> str:
     """Write an audit as one HTML page that needs no other file and no network.
 
-    The page stays under 5 MB: it lists at most 3,000 suspect rows, with 100 columns of 500
-    characters, and past 100 classes its heat map shows the 40 that are most often mixed up.
+    The page stays under 5 MB: it lists at most 3,000 suspect rows, and fewer where their texts
+    are long, each with up to 100 columns and 50,000 characters. Past 100 classes its heat map
+    shows the 40 that are most often mixed up.
 
     Parameters
     ----------
@@ -70,7 +77,11 @@ def render_report(
     notes : sequence of str, optional
         Remarks on how the data was read.
     next_steps : sequence of str, optional
-        What the reader should do now.
+        What the reader should do now. Text between backticks is set as a command to copy.
+    history : sequence of (int, Estimate), optional
+        The number of verified rows and `errors_left` after each earlier round, oldest first.
+    slices : pandas.DataFrame, optional
+        Where the labels go wrong. By default, ``audit.error_slices()``.
 
     Returns
     -------
@@ -97,7 +108,8 @@ def render_report(
     script = _templates().get_template("report.js").render()
     page = _templates().get_template("page.html")
     return page.render(
-        _findings(audit, PAGE, content, row_numbers),
+        _findings(audit, PAGE, content, row_numbers, slices),
+        rounds=_rounds(audit, history),
         title=title,
         columns_used=columns_used,
         columns_left_out=columns_left_out,
@@ -112,32 +124,59 @@ def render_notebook(audit: LabelAudit) -> str:
 
     This is what a notebook shows for a `LabelAudit`.
     """
-    return _templates().get_template("audit.html").render(_findings(audit, NOTEBOOK))
+    return _templates().get_template("audit.html").render(_findings(audit, NOTEBOOK), rounds=[])
 
 
 def _findings(
-    audit: LabelAudit, room: Room, content: pd.DataFrame | None = None, row_numbers: Any = None
+    audit: LabelAudit,
+    room: Room,
+    content: pd.DataFrame | None = None,
+    row_numbers: Any = None,
+    slices: pd.DataFrame | None = None,
 ) -> dict[str, Any]:
     if row_numbers is None:
         row_numbers = range(audit.n_rows) if audit.index is None else audit.index
-    noise = NoiseSummary(audit)
+    if slices is None and audit.is_measured:
+        slices = audit.error_slices()
+    noise = _mix_ups(audit)
     n_classes = len(audit.classes)
     heat_map = noise.heat_map(n_classes if n_classes <= room.whole_map else room.part_map)
-    mix_ups = noise.mix_ups(room.mix_ups)
-    suspects = list_suspects(audit, content, row_numbers, room.rows)
+    names = short_names(audit.classes, NAME_LENGTH)
+    suspects = list_suspects(audit, names, content, row_numbers, room.rows)
     clickable = {cells[0].true for cells in heat_map}
     return {
         "audit": audit,
         "room": room,
-        "names": [one_line(name) for name in audit.classes],
-        "is_measured": audit.verdict.has_signal or audit.n_verified > 0,
+        "names": names,
+        "map_names": short_names(audit.classes, MAP_NAME_LENGTH),
         "heat_map": heat_map,
-        "mix_ups": mix_ups,
-        "by_class": noise.by_class(room.classes),
+        "mix_ups": noise.commonest(room.mix_ups),
+        "by_class": noise.by_class(audit, room.classes) if audit.has_intervals else [],
+        "slices": [] if slices is None else slices.to_dict("records"),
         "suspects": suspects,
         "given_choices": sorted(clickable | {row.given for row in suspects.rows}),
         "suggested_choices": sorted(clickable | {row.suggested for row in suspects.rows}),
     }
+
+
+def _mix_ups(audit: LabelAudit) -> MixUps:
+    if audit.has_intervals:
+        return MixUps.estimated(audit)
+    labels = audit.labels
+    rows = np.flatnonzero(labels.is_given & ~labels.is_verified)
+    return MixUps.counted(suggested_codes(audit, rows), labels.given[rows], labels.n_classes)
+
+
+def _rounds(
+    audit: LabelAudit, history: Sequence[tuple[int, Estimate[float]]]
+) -> list[tuple[int, Estimate[float]]]:
+    """Return some rounds, spread from the first to the present one, that measured what is left."""
+    if not audit.is_measured:
+        return []
+    earlier = {n: left for n, left in history if n < audit.n_verified and left.high - left.low < 1}
+    rounds = [*earlier.items(), (audit.n_verified, audit.errors_left)]
+    chosen = np.linspace(len(rounds) - 1, 0, min(len(rounds), MOST_ROUNDS)).round()
+    return [rounds[int(at)] for at in chosen[::-1]]
 
 
 @cache

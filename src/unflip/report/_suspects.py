@@ -8,21 +8,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from markupsafe import escape
 
+from unflip.report._content import Cell, Content
 from unflip.report._text import one_line
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     import pandas as pd
 
     from unflip._core.types import FloatArray, IntArray
     from unflip.audit import LabelAudit
 
-MOST_COLUMNS = 100
-CELL_LENGTH = 500
 MOST_BYTES = 2_500_000  # of a page that must stay under 5 MB
 ROW_MARKUP_BYTES = 140
-CELL_MARKUP_BYTES = 20
+CELL_MARKUP_BYTES = 10
+LONG_MARKUP_BYTES = 25
+VALUE_MARKUP_BYTES = 30
 
 
 @dataclass(frozen=True)
@@ -33,49 +32,49 @@ class Suspect:
     given: int
     suggested: int
     error_probability: float
-    cells: list[str]
+    cells: list[Cell]
 
 
 @dataclass(frozen=True)
 class Suspects:
-    """The listed rows, likeliest error first, and the counts of what was left out."""
+    """The listed rows, likeliest error first, and their columns."""
 
     rows: list[Suspect]
     columns: list[str]
-    n_found: int
-    n_verified_wrong: int
     n_columns_hidden: int
 
 
+def suggested_codes(audit: LabelAudit, rows: IntArray) -> IntArray:
+    """Return some rows' suggested labels as positions in the audit's `classes`."""
+    by_name = np.argsort(audit.classes)
+    names = np.asarray(audit.suggested_label[rows])
+    return by_name[np.searchsorted(audit.classes[by_name], names)]
+
+
 def list_suspects(
-    audit: LabelAudit, content: pd.DataFrame | None, row_numbers: Any, most: int
+    audit: LabelAudit, names: list[str], table: pd.DataFrame | None, row_numbers: Any, most: int
 ) -> Suspects:
     """Choose up to `most` suspect rows, and fewer where their text would swell the page."""
     labels, error_probability = audit.labels, np.asarray(audit.error_probability)
-    is_wrong = labels.is_given & (error_probability > 0.5)
-    found = np.flatnonzero(is_wrong & ~labels.is_verified)
-    by_name = np.argsort(audit.classes)
-    suggested_names = np.asarray(audit.suggested_label[found])
-    suggested = by_name[np.searchsorted(audit.classes[by_name], suggested_names)]
+    found = np.flatnonzero(np.asarray(audit.is_suspect))
+    suggested = suggested_codes(audit, found)
     given, chance = labels.given[found], error_probability[found]
     chosen = _by_priority(chance, suggested * labels.n_classes + given, most // 2)[:most]
 
     rows: list[Suspect] = []
     n_bytes = 0
-    for at, cells in zip(chosen, _cells(content, found[chosen]), strict=True):
+    content = None if table is None else Content(table, found[chosen])
+    for at, cells in zip(chosen, content or [[] for _ in chosen], strict=True):
         number = one_line(row_numbers[found[at]])
         row = Suspect(number, int(given[at]), int(suggested[at]), float(chance[at]), cells)
-        n_bytes += _size(row, audit.classes)
+        n_bytes += _size(row, names)
         if n_bytes > MOST_BYTES:
             break
         rows.append(row)
-    names = [] if content is None else list(content.columns)
     return Suspects(
         rows=sorted(rows, key=lambda row: -row.error_probability),
-        columns=[one_line(name) for name in names[:MOST_COLUMNS]],
-        n_found=len(found),
-        n_verified_wrong=int(np.sum(is_wrong & labels.is_verified)),
-        n_columns_hidden=len(names[MOST_COLUMNS:]),
+        columns=content.names if content else [],
+        n_columns_hidden=content.n_columns_hidden if content else 0,
     )
 
 
@@ -95,19 +94,12 @@ def _by_priority(chance: FloatArray, pair: IntArray, n_first: int) -> IntArray:
     return overall[np.argsort(turn, kind="stable")]
 
 
-def _cells(content: pd.DataFrame | None, rows: IntArray) -> Iterator[list[str]]:
-    if content is None:
-        return ([] for _ in rows)
-    table = content.iloc[rows, :MOST_COLUMNS]
-    # Column by column, since a table's rows would turn its integers into floats.
-    columns = [(column.array, column.isna().to_numpy()) for _, column in table.items()]
-    return (
-        ["" if missing[at] else one_line(values[at], CELL_LENGTH) for values, missing in columns]
-        for at in range(len(rows))
+def _size(row: Suspect, names: list[str]) -> int:
+    texts = [row.number, names[row.given], names[row.suggested], *(cell.text for cell in row.cells)]
+    markup = ROW_MARKUP_BYTES + sum(
+        CELL_MARKUP_BYTES
+        + LONG_MARKUP_BYTES * cell.is_long
+        + VALUE_MARKUP_BYTES * (cell.value is not None)
+        for cell in row.cells
     )
-
-
-def _size(row: Suspect, classes: Any) -> int:
-    texts = [row.number, one_line(classes[row.given]), one_line(classes[row.suggested]), *row.cells]
-    markup = ROW_MARKUP_BYTES + CELL_MARKUP_BYTES * len(row.cells)
     return markup + len(escape("".join(texts)).encode())

@@ -4,6 +4,13 @@
   "use strict";
 
   const collator = new Intl.Collator(undefined, { numeric: true });
+  const FOLDED_LENGTH = 400;
+
+  // The marks around each name keep a right-to-left one from reordering the sentence.
+  const describeMixUp = (element, trueName, givenName, figures) => {
+    const { relation } = element.closest(".matrix").dataset;
+    return `“\u2068${trueName}\u2069” ${relation} “\u2068${givenName}\u2069”: ${figures}`;
+  };
 
   function sortRows(body, column, direction) {
     const keyed = [...body.rows].map((row) => {
@@ -29,6 +36,25 @@
     }
   }
 
+  // A long text shows its first lines and a button for the rest, unless the search found it.
+  function foldLongTexts(texts, words) {
+    for (const text of texts) {
+      if (text.textContent.length <= FOLDED_LENGTH) continue;
+      let button = text.parentElement.querySelector(".unfold");
+      if (!button) {
+        button = Object.assign(document.createElement("button"), { className: "unfold" });
+        button.addEventListener("click", () => unfold(text, button.ariaExpanded !== "true"));
+        text.after(button);
+      }
+      unfold(text, words.some((word) => text.textContent.toLowerCase().includes(word)));
+    }
+  }
+
+  function unfold(text, isOpen) {
+    text.classList.toggle("folded", !isOpen);
+    text.nextElementSibling.ariaExpanded = isOpen;
+  }
+
   // Returns a function that shows one mix-up's rows, or null if no rows are listed.
   function setUpSuspects(root) {
     const section = root.querySelector(".suspects");
@@ -38,7 +64,7 @@
     const [search, given, suggested, more] = ["search", "given", "suggested", "more"].map(control);
     const body = table.tBodies[0];
     const textOf = (row) => [...row.cells].map((cell) => cell.textContent).join("\n").toLowerCase();
-    const texts = new Map([...body.rows].map((row) => [row, textOf(row)]));
+    const searched = new Map([...body.rows].map((row) => [row, textOf(row)]));
     const atOnce = Number(section.dataset.atOnce);
     let limit = atOnce;
     let chosenFigures = "";
@@ -50,17 +76,20 @@
     }
 
     function show() {
-      const words = search.value.toLowerCase().split(/\s+/);
+      const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
       let count = 0;
       for (const row of [...body.rows]) {
         const matches =
           [given, suggested].every(({ name, value }) => !value || value === row.dataset[name]) &&
-          words.every((word) => texts.get(row).includes(word));
+          words.every((word) => searched.get(row).includes(word));
         row.hidden = !matches || ++count > limit;
         if (!row.hidden) nameCells(row);
       }
+      const texts = [...body.querySelectorAll("tr:not([hidden]) .long > div")];
+      foldLongTexts(texts, words);
       const [shown, all] = [Math.min(count, limit), count].map((n) => n.toLocaleString("en"));
-      const tally = count ? `Showing ${shown} of ${all}.` : "No listed row matches.";
+      const none = chosenFigures ? section.dataset.noneListed : "No listed row matches.";
+      const tally = count ? `Showing ${shown} of ${all} listed.` : none;
       section.querySelector("[role=status]").textContent = chosenFigures + tally;
       more.hidden = count <= limit;
     }
@@ -80,6 +109,8 @@
     }
 
     section.addEventListener("input", () => filter());
+    // After Back, a browser fills the controls in again and sends no input event.
+    addEventListener("pageshow", () => setTimeout(show));
     table.addEventListener("sorted", show);
     control("clear").addEventListener("click", () => choose("", ""));
     more.addEventListener("click", () => {
@@ -102,8 +133,8 @@
     const headings = table.tHead.rows[0].cells;
     const place = (cell) => [cell.parentElement.sectionRowIndex + 1, cell.cellIndex];
     const describe = (cell) => {
-      const [trueName, givenName] = place(cell).map((at) => headings[at].textContent);
-      return `“${trueName}” labelled as “${givenName}”: ${cell.title}`;
+      const [trueName, givenName] = place(cell).map((at) => headings[at].title);
+      return describeMixUp(cell, trueName, givenName, cell.title);
     };
     const onCell = (type, handle) =>
       table.tBodies[0].addEventListener(type, (event) => {
@@ -112,10 +143,9 @@
       });
 
     function activate(cell) {
-      if (!showMixUp) return;
       const [trueCode, givenCode] = place(cell).map((at) => headings[at].dataset.code);
-      // No suspect lies on the diagonal, so it stands for all the rows that its class lost.
-      showMixUp(trueCode, givenCode === trueCode ? "" : givenCode, describe(cell));
+      if (!showMixUp || trueCode === givenCode) return; // no suspect lies on the diagonal
+      showMixUp(trueCode, givenCode, describe(cell));
       cell.setAttribute("aria-selected", "true");
     }
 
@@ -148,13 +178,14 @@
   for (const root of document.querySelectorAll(".unflip:not([data-ready])")) {
     root.dataset.ready = "";
     for (const element of root.querySelectorAll("[data-needs-script]")) element.hidden = false;
-    root.querySelectorAll("table.list").forEach(setUpSorting);
+    root.querySelectorAll("table.list:has(thead)").forEach(setUpSorting);
     const showMixUp = setUpSuspects(root);
     const heatMap = root.querySelector(".heat");
     if (heatMap) setUpHeatMap(heatMap, root.querySelector(".readout"), showMixUp);
     for (const button of root.querySelectorAll(".mix-ups button")) {
       const { suggested, given } = button.dataset;
-      const figures = button.textContent.trim();
+      const parts = [...button.querySelectorAll("bdi, small")].map((part) => part.textContent);
+      const figures = describeMixUp(button, ...parts);
       button.addEventListener("click", () => showMixUp?.(suggested, given, figures));
     }
   }
