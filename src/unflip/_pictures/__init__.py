@@ -1,0 +1,1 @@
+"""Picture files: which cells name them, and how to open them safely."""
