@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from unflip._core.estimate import Estimate
+    from unflip._core.votes import Votes
     from unflip.audit import LabelAudit, audit_labels
     from unflip.classifier import NoisyLabelClassifier
 
-__all__ = ["Estimate", "LabelAudit", "NoisyLabelClassifier", "audit_labels"]
+__all__ = ["Estimate", "LabelAudit", "NoisyLabelClassifier", "Votes", "audit_labels"]
 __version__ = "0.1.0"
 
 # Imported on first use, so that `unflip --help` does not wait for scikit-learn.
@@ -16,6 +17,7 @@ _HOMES = {
     "Estimate": "unflip._core.estimate",
     "LabelAudit": "unflip.audit",
     "NoisyLabelClassifier": "unflip.classifier",
+    "Votes": "unflip._core.votes",
     "audit_labels": "unflip.audit",
 }
 _MODULES = (

@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 from unflip._core.labels import Labels, pandas_index, read_labels
 from unflip._core.matrix import read_transition_matrix
 from unflip._core.types import Classifier, Features, FloatArray, LabelArray, Seed
-from unflip._learners.base import Task
 from unflip._learners.builtin.encoding import TableEncoder
 from unflip._learners.external.fitting import MAX_SEED
 from unflip._learners.external.inputs import (
@@ -21,10 +20,10 @@ from unflip._learners.external.inputs import (
     predict_features,
     read_sample_weight,
 )
-from unflip._noise.fit import fit_new_labels
-from unflip._training.builtin import fit_builtin
+from unflip._learners.task import Task
+from unflip._noise.user_scores import fit_new_labels
+from unflip._training.estimators import corrected_estimator, fit_ensemble
 from unflip._training.progress import progress_bar
-from unflip._training.refitting import fit_corrected
 from unflip.audit import LabelAudit
 
 __all__ = ["NoisyLabelClassifier"]
@@ -41,7 +40,7 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     estimator : classifier or Pipeline, optional
         Does the learning, and gets X untouched. By default a built-in ensemble does, which takes
         numbers, missing values, categories and sparse matrices with no scaling or encoding.
-        Probabilities are calibrated, which undoes a `class_weight`; use `sample_weight` instead.
+        Its `class_weight` tilts the predictions, and leaves the audit as it is.
     transition_matrix : "auto", array-like or DataFrame, default="auto"
         T, if it is known: rows are true classes. A DataFrame is matched by its labels.
     cv : int or splitter, default=5
@@ -137,15 +136,11 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         seed = check_random_state(self.random_state).randint(MAX_SEED)
         cv = list(self.cv) if isinstance(self.cv, Iterator) else self.cv  # it is used repeatedly
         with progress_bar(self.verbose) as report:
-            task = Task(X, labels, weights, groups, matrix, cv, seed, self.n_jobs, report)
             if self.estimator is None:
                 self._encoder = TableEncoder.fit(X)
-                builtin, noise = fit_builtin(replace(task, X=self._encoder.transform(X)))
-                self._predictor: Any = builtin
-                self.estimator_ = builtin
-            else:
-                self._predictor, noise = fit_corrected(self.estimator, task)
-                self.estimator_ = self._predictor.corrected
+            task = Task(self._encode(X), labels, weights, groups, cv, seed, self.n_jobs, report)
+            self._ensemble, noise = fit_ensemble(self.estimator, task, matrix)
+            self.estimator_ = corrected_estimator(self._ensemble)
             self.audit_ = LabelAudit(noise, matrix=matrix)
         self.classes_, self.transition_matrix_ = labels.classes, self.audit_.transition_matrix
         return self
@@ -158,10 +153,7 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     def predict_proba(self, X: Features) -> FloatArray:
         """Return calibrated probabilities of the true class, in the order of `classes_`."""
-        X = predict_features(self, X)
-        X = self._encoder.transform(X) if self.estimator is None else X
-        proba: FloatArray = self._predictor.predict_proba(X)
-        return proba
+        return self._ensemble.predict_proba(self._encode(predict_features(self, X)))
 
     def predict(self, X: Features) -> LabelArray:
         """Return each row's likeliest true class."""
@@ -190,7 +182,7 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         >>> model.audit([[0, 0], [6, 6], [6, 5]], [0, 1, 0]).suggested_label
         array([0, 1, 1])
         """
-        proba = self.predict_proba(X)
+        proba = self._ensemble.true_class_proba(self._encode(predict_features(self, X)))
         labels = read_labels(
             y,
             y_verified=y_verified,
@@ -209,6 +201,9 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             return inherit_input_tags(tags, self.estimator)
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+    def _encode(self, X: Features) -> Features:
+        return self._encoder.transform(X) if self.estimator is None else X
 
     def _known_matrix(self, classes: LabelArray) -> FloatArray | None:
         if not isinstance(self.transition_matrix, str):

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 from unflip._core.labels import MISSING, count_pairs, describe, read_labels
 
@@ -79,13 +79,6 @@ def test_dates_are_classes_too():
     y = np.array(["2020-01-02", "2020-01-01"], "datetime64[ns]")
     labels = read_labels(y)
     assert_array_equal(pd.to_datetime(labels.classes[labels.given]), y)
-
-
-def test_likelihood_of_noisy_verified_and_trusted_rows():
-    labels = read_labels([0, 1, 1, None], y_verified=[None, None, 0, 1])
-    matrix = np.array([[0.9, 0.1], [0.4, 0.6]])
-    assert_allclose(labels.likelihood(matrix), [[0.9, 0.4], [0.1, 0.6], [0.1, 0], [0, 1]])
-    assert labels.likelihood(np.eye(2))[2, 0] > 0
 
 
 def test_rows_can_be_selected_and_the_index_is_kept_until_then():

@@ -15,8 +15,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from unflip import NoisyLabelClassifier
 from unflip._core.labels import read_labels
-from unflip._learners.base import Task
 from unflip._learners.external import cross_fitting, linear_learner
+from unflip._learners.task import Task
 
 MATRIX = [[0.7, 0.3, 0], [0, 0.7, 0.3], [0.3, 0, 0.7]]
 EXACT = LogisticRegression(tol=1e-8, max_iter=999)
@@ -43,8 +43,8 @@ class Shifted(Counted):
 
 
 def trainer(estimator, X, y, cv=FOLDS):
-    task = Task(X, read_labels(y), None, None, None, cv, 0, None, print)
-    return linear_learner.LinearTrainer(estimator, task)
+    task = Task(X, read_labels(y), None, None, cv, 0, None, print)
+    return linear_learner.LinearLearner(estimator, task)
 
 
 @pytest.mark.parametrize(
@@ -60,11 +60,11 @@ def test_held_out_scores_are_scikit_learns_whatever_was_fitted_before(monkeypatc
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(200, 20)), rng.integers(3, size=200)
     fitter = trainer(estimator, X, y)
-    fitter.fit_forward(np.array(MATRIX))
+    fitter.fit_corrected(np.array(MATRIX).T[y])
     fit = fitter.fit(y, None)
     expected = cross_val_predict(estimator, X, y, cv=FOLDS, method="predict_proba")
     assert_allclose(fit.held_out, expected, atol=1e-3)
-    (model,) = fit.finish()
+    model = fit.finish().estimator
     assert_allclose(model.predict_proba(X), clone(estimator).fit(X, y).predict_proba(X), atol=5e-3)
 
 
@@ -87,7 +87,7 @@ def test_transformers_are_fitted_once_a_fold_and_run_once_a_prediction(gaussians
     model = pickle.loads(pickle.dumps(model))
     CALLS.clear()
     model.predict(data.X)
-    assert len(model._predictor.members) == 3
+    assert len(model._ensemble.members) == 3
     assert CALLS == {"transform": 1}
 
 

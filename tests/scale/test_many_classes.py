@@ -7,9 +7,12 @@ from sklearn.metrics import average_precision_score
 
 from unflip import audit_labels
 from unflip._core.labels import Labels
+from unflip._core.source import Source
 from unflip._noise.candidates import Candidates
-from unflip._noise.fit import fit_new_labels, fit_noise
+from unflip._noise.class_conditional.known import KnownMatrix
+from unflip._noise.fit import fit_noise
 from unflip._noise.scores import Scores
+from unflip._noise.user_scores import fit_new_labels
 
 N_ROWS, N_CLASSES, N_SLOTS = 40, 12, 6
 
@@ -96,5 +99,5 @@ def test_a_known_matrix_is_applied_to_shortlists(simulate):
     truth, y, proba = simulate(15_000, 150)
     labels = Labels(np.arange(150), y, np.full(len(y), -1))
     matrix = 0.7 * np.eye(150) + 0.3 * np.roll(np.eye(150), 1, axis=1)
-    fit = fit_noise(Scores.of_learners([proba], labels), matrix=matrix)
+    fit = fit_noise(Scores((Source.of("model", "noisy", proba),), labels), KnownMatrix(matrix))
     assert average_precision_score(y != truth, fit.sample.error_probability) > 0.99

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from unflip._core.types import BoolArray, FloatArray, IntArray, LabelArray
+
+if TYPE_CHECKING:
+    from unflip._core.votes import Votes
 
 MISSING = -1
 
@@ -21,6 +24,7 @@ class Labels:
     verified: IntArray
     inclusion_probability: FloatArray | None = None  # meaningful on verified rows only
     index: Any = None  # that of a pandas `y`
+    votes: "Votes | None" = None  # several labels a row, of which `given` is the commonest
 
     def __len__(self) -> int:
         return len(self.given)
@@ -33,6 +37,7 @@ class Labels:
             verified=self.verified[rows],
             inclusion_probability=None if chance is None else chance[rows],
             index=None,
+            votes=None if self.votes is None else self.votes[rows],
         )
 
     @property
@@ -55,17 +60,6 @@ class Labels:
         """The verified label where there is one, else the given one."""
         return np.where(self.is_verified, self.verified, self.given)
 
-    def likelihood(self, matrix: FloatArray) -> FloatArray:
-        """P(a row's labels | true class k) = T[k, given] · 1[k = verified], (n_rows, n_classes)."""
-        likelihood = np.take(matrix, self.given, axis=1).T
-        likelihood[~self.is_given] = 1
-        rows = np.flatnonzero(self.is_verified)
-        # A verified row shows its class to be possible even where T says that it is not.
-        kept = np.maximum(likelihood[rows, self.verified[rows]], 1e-12)
-        likelihood[rows] = 0
-        likelihood[rows, self.verified[rows]] = kept
-        return likelihood
-
 
 def read_labels(
     y: ArrayLike,
@@ -75,8 +69,13 @@ def read_labels(
     labels: ArrayLike | None = None,
 ) -> Labels:
     """Check and encode noisy and verified labels. `labels` fixes the classes and their order."""
+    from unflip._core.votes import Votes
+
     columns = {"y": y} if y_verified is None else {"y": y, "y_verified": y_verified}
     classes, codes = encode_columns(columns, labels)
+    if isinstance(y, Votes) and labels is None:  # a class may have votes and win no row
+        every = encode_columns({"y and y_verified": [*y.classes.tolist(), *classes.tolist()]})[0]
+        classes, codes = encode_columns(columns, every)
     given = codes[0]
     verified = np.broadcast_to(MISSING, len(given)) if y_verified is None else codes[1]
     if given.min() == MISSING:
@@ -86,6 +85,8 @@ def read_labels(
             f"y holds one class only, {classes.tolist()[0]!r}; at least two are needed."
         )
     chance = _read_inclusion_probability(inclusion_probability, verified)
+    if isinstance(y, Votes):
+        return Labels(classes, given, verified, chance, y.items, y.with_classes(classes))
     return Labels(classes, given, verified, chance, pandas_index(y))
 
 

@@ -8,7 +8,7 @@ from unflip._core.matrix import invert, read_transition_matrix
 from unflip._core.sampling import draw_by_weight
 from unflip._core.types import FloatArray, IntArray
 from unflip._correction.problem import Problem, has_scores
-from unflip._noise.fit import estimate_transition_matrix
+from unflip._noise.user_scores import estimate_transition_matrix
 from unflip.metrics import (
     anchor_transition_matrix,
     confusion_transition_matrix,

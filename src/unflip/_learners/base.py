@@ -1,86 +1,84 @@
-"""One call to `fit`, checked: what every stage of learning from noisy labels needs."""
+"""What the training schedule asks of a learner."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from unflip._core.labels import Labels
-from unflip._core.types import Features, FloatArray, IntArray
-from unflip._learners.folds import Fold, make_folds, row_units
-from unflip._noise.combiner import Combination
-from unflip._noise.fit import NoiseFit, fit_noise
-from unflip._noise.scores import Scores
-from unflip._noise.verified import verified_weights
+from unflip._core.types import Features, FloatArray
 
-WITNESS_ROWS = 20  # fewer verified rows train no learner of their own
+
+class View(Protocol):
+    """The work on new rows that all of a learner's fits share."""
+
+    def blocks(self, X: Features) -> Iterator[Any]:
+        """Yield consecutive blocks of rows, as the predictors take them."""
+
+
+class Predictor(Protocol):
+    """A fitted model."""
+
+    def predict_proba(self, block: Any, /) -> FloatArray:
+        """Return (n_rows, n_classes) probabilities for one of the view's blocks."""
 
 
 @dataclass(frozen=True)
-class Task:
-    """Features, labels and the user's settings."""
+class Average:
+    """The mean of several predictors."""
 
-    X: Features
-    labels: Labels
-    weights: FloatArray | None
-    groups: Any
-    matrix: FloatArray | None  # T, where the user knows it
-    cv: Any
-    seed: int
-    n_jobs: int | None
-    report: Callable[[str, float], None]  # the stage that starts, and the share of the work done
+    predictors: tuple[Predictor, ...]
 
-    @cached_property
-    def units(self) -> IntArray:
-        """One number for each set of rows that must be held out together."""
-        return row_units(self.X, self.groups)
+    def predict_proba(self, block: Any) -> FloatArray:
+        """Return (n_rows, n_classes) probabilities."""
+        return np.asarray(np.mean([part.predict_proba(block) for part in self.predictors], axis=0))
 
-    def folds(self, deal: int = 0) -> list[Fold]:
-        """Return each fold's training and test rows. Each `deal` shuffles them another way."""
-        rng, codes = np.random.default_rng([self.seed, deal]), self.labels.best_known
-        return make_folds(self.units, codes, self.cv, rng, X=self.X, groups=self.groups)
 
-    @cached_property
-    def verified_weights(self) -> FloatArray:
-        """Each row's weight for a learner of the verified rows alone; 0 for the others."""
-        weights, rows = np.zeros(len(self.labels)), np.flatnonzero(self.labels.is_verified)
-        weights[rows] = verified_weights(self.labels, rows)
-        return weights if self.weights is None else weights * self.weights
+class Fit(NamedTuple):
+    """Every row's probabilities from models that did not see it, and a way to fit to all rows."""
 
-    @cached_property
-    def verified_folds(self) -> list[Fold]:
-        """Folds that train on verified rows only and test every row.
+    held_out: FloatArray
+    finish: Callable[[], Predictor]  # called only if the fit is kept
 
-        There are none if those rows are too few, or so many that every learner follows them.
-        """
-        units, rows = self.units, np.flatnonzero(self.verified_weights)
-        n_rows = min(len(np.unique(units[rows])), verified_weights(self.labels, rows).sum())
-        if n_rows < WITNESS_ROWS or len(rows) > len(units) / 2:
-            return []
-        n_folds, rng = (10 if len(rows) < 1000 else 3), np.random.default_rng(self.seed)
-        folds: list[Fold] = [
-            (rows[train], np.flatnonzero(np.isin(units, units[rows[test]])))
-            for train, test in make_folds(units[rows], self.labels.verified[rows], n_folds, rng)
-        ]
-        unrelated = np.flatnonzero(~np.isin(units, units[rows]))
-        return [*folds, (rows, unrelated)] if len(unrelated) else folds
+    def average(self, other: "Fit") -> "Fit":
+        """Join two fits into one."""
+        return Fit(
+            (self.held_out + other.held_out) / 2, lambda: Average((self.finish(), other.finish()))
+        )
 
-    def targets(self, noise: NoiseFit) -> FloatArray:
-        """Return what a second round should learn: the posteriors, (n_rows, n_classes)."""
-        targets = noise.label_posterior()
-        if noise.is_overruled:
-            # A hundred verified rows leave posteriors too hedged to teach from as they are.
-            targets **= 2
-            targets /= targets.sum(axis=1, keepdims=True)
-        return targets
 
-    def combination(self, noise: NoiseFit) -> Combination:
-        """Return what to predict by. A T that the user gave is not second-guessed."""
-        return noise.hedged() if self.matrix is None else noise.combination
+Fits: TypeAlias = dict[str, Fit]  # by the names of the sources that they become
 
-    def fit_noise(self, sources: Sequence[FloatArray], n_noisy: int) -> NoiseFit:
-        """Fit the noise model to held-out scores, the first `n_noisy` learned from given labels."""
-        scores = Scores.of_learners(sources, self.labels)
-        return fit_noise(scores, weights=self.weights, matrix=self.matrix, n_noisy=n_noisy)
+
+@dataclass(frozen=True)
+class Schedule:
+    """Which steps of training are worth their time with a learner."""
+
+    forward_rounds: int = 0  # of fitting to the noise model, and the noise model to those fits
+    self_training_rounds: int = 1
+    # Different kinds of model add to each other, even on clean labels. Fits of one kind do not.
+    mixes_models: bool = False
+
+
+class Learner(Protocol):
+    """One way of learning, bound to a task's rows. It has a method for each kind of target."""
+
+    @property
+    def schedule(self) -> Schedule:
+        """Which steps to take."""
+
+    @property
+    def view(self) -> View:
+        """What its predictors read."""
+
+    def fit_noisy(self) -> Fits:
+        """Fit to the labels as they are."""
+
+    def fit_corrected(self, likelihood: FloatArray) -> Fits:
+        """Fit by the forward loss, given each row's likelihood under each class, if it can."""
+
+    def fit_verified(self) -> Fits:
+        """Fit to the verified rows alone, if they are enough."""
+
+    def fit_posterior(self, posterior: FloatArray) -> Fit:
+        """Fit to each row's distribution over true classes."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from unflip._core.types import FloatArray, LabelArray
 from unflip._features.encoders import Category
 from unflip._features.matrix import ColumnEncoders
-from unflip._training.model import BuiltinModel
+from unflip._training.ensemble import Ensemble
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Model:
 
     classes: LabelArray
     columns: ColumnEncoders
-    ensemble: BuiltinModel
+    ensemble: Ensemble
     transition_matrix: FloatArray
     has_signal: bool  # whether the features told anything of the labels
     merges_spellings: bool = True  # whether `Cat` in a file's labels is the class `cat`
@@ -25,6 +25,6 @@ class Model:
         parts = {
             "words from the texts": bool(self.columns.texts),
             "the categories' values": any(isinstance(e, Category) for e in self.columns.dense),
-            "the features of training rows": self.ensemble.holds_training_rows,
+            "the features of training rows": True,  # the kernels' landmarks
         }
         return [part for part, is_held in parts.items() if is_held]

@@ -6,7 +6,7 @@ To change what a released record means, raise `VERSION` and add a step to `upgra
 """
 
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 
@@ -20,33 +20,34 @@ from unflip._learners.builtin.forest import Forest
 from unflip._learners.builtin.kernel import Kernel, KernelModel
 from unflip._learners.builtin.members import Member
 from unflip._learners.builtin.scaling import Projection, Scaler
+from unflip._learners.builtin.view import BuiltinView
 from unflip._linear.solver import LinearModel
 from unflip._model_file.container import Record, RefusedError, open_record, write_record
 from unflip._model_file.model import Model
-from unflip._model_file.upgrade import source_roles, upgrade
-from unflip._noise.calibration import Calibration, Softmax
-from unflip._noise.combiner import Combination
-from unflip._noise.self_training import Student
-from unflip._noise.stacking import Lesson, Lessons
+from unflip._model_file.upgrade import upgrade
+from unflip._noise.calibration import Calibration, ConditionalLogit
+from unflip._noise.combiner import Combiner
+from unflip._noise.self_training import SelfTrainingBlend
+from unflip._noise.stacking import Stacker, VerifiedStacking
 from unflip._noise.vertices import Vertices
-from unflip._training.model import BuiltinModel
+from unflip._training.ensemble import Ensemble
 
 
 def write_model(model: Model, path: Path) -> None:
     """Write a model file."""
     ensemble = model.ensemble
-    roles = source_roles([len(member.models) for member in ensemble.members])
+    view, members = cast(BuiltinView, ensemble.view), cast(dict[str, Member], ensemble.members)
     record = {
         "classes": model.classes.tolist(),
         "merges_spellings": model.merges_spellings,
         "input": _input_record(model.columns),
-        "view": _view_record(ensemble.view),
+        "view": _view_record(view.scaling),
         "sources": [
-            role | _member_record(member)
-            for role, member in zip(roles, ensemble.members, strict=True)
+            {"name": name, "trained_on": ensemble.trained_on[name]} | _member_record(member)
+            for name, member in members.items()
         ],
-        "combine": _combine_records(ensemble.combination, [role["name"] for role in roles]),
-        "shrinkage": ensemble.combination.hedge,
+        "combine": _combine_records(ensemble.combiner),
+        "shrinkage": ensemble.shrinkage,
         "noise": {"transition_matrix": model.transition_matrix, "has_signal": model.has_signal},
     }
     write_record(path, record)
@@ -56,13 +57,18 @@ def read_model(path: Path) -> Model:
     """Read a model file of any released format."""
     with open_record(path) as stored:
         record = upgrade(stored)
-        members = tuple(map(_member, record["sources"]))
-        combination = _combination(record["combine"], record["shrinkage"])
+        ensemble = Ensemble(
+            BuiltinView(_view(record["view"])),
+            {source["name"]: _member(source) for source in record["sources"]},
+            {source["name"]: source["trained_on"] for source in record["sources"]},
+            _combiner(record["combine"]),
+            record["shrinkage"],
+        )
         classes = record["classes"]
         return Model(
             np.array(classes, dtype=object if isinstance(classes[0], str) else None),
             _input(record["input"]),
-            BuiltinModel(_view(record["view"]), members, combination),
+            ensemble,
             record["noise"]["transition_matrix"],
             record["noise"]["has_signal"],
             record["merges_spellings"],
@@ -192,52 +198,54 @@ def _learner(record: Record) -> Forest | KernelModel | LinearModel:
 _VERTICES = "points", "unmix", "unmix_roots", "softening", "floor"
 
 
-def _combine_records(combination: Combination, names: list[str]) -> list[Record]:
-    calibration, lessons, student = (
-        combination.calibration,
-        combination.lessons,
-        combination.student,
-    )
-    first = {"kind": "calibration", "sources": names[: len(calibration.vertices)]}
-    steps = [first | _calibration_record(calibration)]
-    if lessons is not None:
-        lesson = lessons.of_features
+def _combine_records(combiner: Combiner) -> list[Record]:
+    steps = [{"kind": "calibration"} | _calibration_record(combiner.calibration)]
+    if (stacking := combiner.stacking) is not None:
         steps.append(
-            {"kind": "stacking", "sources": names if student is None else names[:-1]}
-            | _record(lesson.softmax, "slopes", "bias")
-            | {"weight": lesson.weight, "smoothing": lessons.smoothing}
+            {"kind": "stacking", "weight": stacking.of_features.weight}
+            | _record(stacking.of_features.softmax, "slopes", "bias")
+            | _record(stacking, "sources", "smoothing")
         )
-    if student is not None:
-        blend = {"kind": "blend", "sources": names[-1:], "share": student.share}
-        steps.append(blend | _calibration_record(student.calibration))
+    if (blend := combiner.blend) is not None:
+        steps.append(
+            {"kind": "blend", "share": blend.share} | _calibration_record(blend.calibration)
+        )
     return steps
 
 
-def _combination(records: list[Record], shrinkage: Any) -> Combination:
+def _combiner(records: list[Record]) -> Combiner:
     first, *others = records
-    lessons = student = None
+    stacking = blend = None
     for record in others:
         match record["kind"]:
             case "stacking":
-                lesson = Lesson(Softmax(record["slopes"], record["bias"]), (), record["weight"])
-                lessons = Lessons.for_prediction(lesson, record["smoothing"])
+                stacker = Stacker(
+                    ConditionalLogit(record["slopes"], record["bias"]), (), record["weight"]
+                )
+                sources = tuple(record["sources"])
+                stacking = VerifiedStacking.for_prediction(sources, stacker, record["smoothing"])
             case "blend":
-                student = Student(_calibration(record), record["share"])
+                blend = SelfTrainingBlend(_calibration(record), record["share"])
             case _:
                 _unknown(record)
-    return Combination(_calibration(first), lessons, student, shrinkage)
+    return Combiner(_calibration(first), stacking, blend)
 
 
 def _calibration_record(calibration: Calibration) -> Record:
     # The built-in learner has several sources, so its vertices are never rescaled.
-    vertices = [_record(own, *_VERTICES) for own in calibration.vertices]
-    softmax = _record(calibration.softmax, "slopes", "bias")
-    return {"vertices": vertices, "log_shares": calibration.log_shares} | softmax
+    return {
+        "sources": list(calibration.vertices),
+        "vertices": [_record(own, *_VERTICES) for own in calibration.vertices.values()],
+        "log_shares": calibration.log_shares,
+    } | _record(calibration.softmax, "slopes", "bias")
 
 
 def _calibration(record: Record) -> Calibration:
-    vertices = tuple(Vertices(**own) for own in record["vertices"])
-    return Calibration(vertices, record["log_shares"], Softmax(record["slopes"], record["bias"]))
+    pairs = zip(record["sources"], record["vertices"], strict=True)
+    vertices = {name: Vertices(**own) for name, own in pairs}
+    return Calibration(
+        vertices, record["log_shares"], ConditionalLogit(record["slopes"], record["bias"])
+    )
 
 
 def _record(source: object, *keys: str) -> Record:

@@ -18,11 +18,11 @@ def upgrade(record: Record) -> Record:
     return record
 
 
-def source_roles(n_models: list[int]) -> list[Record]:
+def _source_roles(n_models: list[int]) -> list[Record]:
     """Name the sources of format 1, which told them apart by their place and number of models."""
     roles = [("kernel", "noisy"), ("forest", "noisy"), ("linear", "corrected")]
     for count in n_models[len(roles) :]:
-        roles.append(("verified", "verified") if count == 1 else ("second round", "posterior"))
+        roles.append(("verified", "verified") if count == 1 else ("self-trained", "posterior"))
     return [{"name": name, "trained_on": trained_on} for name, trained_on in roles]
 
 
@@ -81,7 +81,7 @@ def _table(features: Record, notation: Record) -> Record:
 
 
 def _sources(members: list[Record]) -> list[Record]:
-    roles = source_roles([len(member["models"]) for member in members])
+    roles = _source_roles([len(member["models"]) for member in members])
     return [
         role | member | {"models": list(map(_learner, member["models"])), "softness": 0.03}
         for role, member in zip(roles, members, strict=True)

@@ -1,6 +1,6 @@
-"""From one or several learners' scores to probabilities of the true class."""
+"""From one or several sources' scores to probabilities of the true class."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,12 +8,13 @@ import numpy as np
 
 from unflip._core.types import FloatArray
 from unflip._linear.losses import softmax_columns
+from unflip._noise.batch import Batch
 from unflip._noise.candidates import Candidates
 from unflip._noise.vertices import N_FEATURES, Vertices
 
 
 @dataclass(frozen=True)
-class Softmax:
+class ConditionalLogit:
     """`softmax(Σ slopes · features + bias)`, with slopes that all classes share."""
 
     slopes: FloatArray  # (n_features,)
@@ -29,34 +30,47 @@ class Softmax:
 
 @dataclass(frozen=True)
 class Calibration:
-    """A softmax on the features of each learner's scores; with several learners, an ensemble."""
+    """A softmax on the features of each source's scores; with several sources, an ensemble."""
 
-    vertices: tuple[Vertices, ...]  # one a learner
+    vertices: Mapping[str, Vertices]  # by source
     log_shares: FloatArray  # of the labels: the last feature
-    softmax: Softmax
+    softmax: ConditionalLogit
 
     @classmethod
-    def even(cls, vertices: Sequence[Vertices], counts: FloatArray) -> Self:
-        """Return the geometric mean of the learners' unmixed probabilities, where fits start."""
+    def start(cls, batch: Batch, matrix: FloatArray | None = None) -> Self:
+        """Locate each source's vertices. Those of a model of the noisy labels lie near any T."""
+        vertices = {}
+        for name, scores in batch.scores.items():
+            near = matrix if batch.trained_on[name] == "noisy" else None
+            vertices[name] = Vertices.find(batch.candidates, scores, batch.weights, near)
+        return cls.even(vertices, batch.label_counts)
+
+    @classmethod
+    def even(cls, vertices: Mapping[str, Vertices], counts: FloatArray) -> Self:
+        """Return the geometric mean of the sources' unmixed probabilities, where fits start."""
         slopes = np.zeros(N_FEATURES * len(vertices) + 1)
         slopes[:-1:N_FEATURES] = 1 / len(vertices)
         log_shares = np.log((counts + 0.5) / (counts.mean() + 0.5))
-        return cls(tuple(vertices), log_shares, Softmax(slopes, np.zeros(len(counts))))
+        return cls(vertices, log_shares, ConditionalLogit(slopes, np.zeros(len(counts))))
 
     @classmethod
-    def unchanged(cls, n_learners: int, n_classes: int) -> Self:
+    def unchanged(cls, sources: Collection[str], n_classes: int) -> Self:
         """Return the geometric mean of probabilities that are taken at their word."""
-        slopes, zeros = np.zeros(N_FEATURES * n_learners + 1), np.zeros(n_classes)
-        slopes[N_FEATURES - 1 : -1 : N_FEATURES] = 1 / n_learners
-        return cls((Vertices.corners(n_classes),) * n_learners, zeros, Softmax(slopes, zeros))
+        slopes, zeros = np.zeros(N_FEATURES * len(sources) + 1), np.zeros(n_classes)
+        slopes[N_FEATURES - 1 : -1 : N_FEATURES] = 1 / len(sources)
+        return cls(
+            dict.fromkeys(sources, Vertices.corners(n_classes)),
+            zeros,
+            ConditionalLogit(slopes, zeros),
+        )
 
-    def features(self, candidates: Candidates, scores: Sequence[FloatArray]) -> FloatArray:
-        """Return (n_features, n_slots, n_rows), from each learner's scores by slot."""
-        pairs = zip(self.vertices, scores, strict=True)
+    def features(self, candidates: Candidates, scores: Mapping[str, FloatArray]) -> FloatArray:
+        """Return (n_features, n_slots, n_rows), from each source's scores by slot."""
+        pairs = ((vertices, scores[name]) for name, vertices in self.vertices.items())
         parts = [part for vertices, own in pairs for part in vertices.features(candidates, own)]
         return stack_features([*parts, candidates.by_slot(self.log_shares)])
 
-    def proba(self, candidates: Candidates, scores: Sequence[FloatArray]) -> FloatArray:
+    def proba(self, candidates: Candidates, scores: Mapping[str, FloatArray]) -> FloatArray:
         """Return the probability of each slot, (n_slots, n_rows)."""
         return self.softmax.proba(candidates, self.features(candidates, scores))
 

@@ -147,7 +147,7 @@ class Candidates:
         if self.is_complete:
             return likelihood
         right = np.diag(matrix)
-        squares = np.einsum("ij,ij->", matrix[:-1], matrix[:-1]) - right @ right
+        squares = np.einsum("ij,ij->", matrix, matrix) - right @ right
         focus = min(squares / (np.square(1 - right).sum() + 1e-12), 1)
         tail = self.classes[self.n_top :]
         factors = np.where(tail == given, self.lift, 1 + focus * (self.lift - 1))

@@ -1,6 +1,6 @@
-"""How the learners' scores become one answer: calibrated, revised by verified rows, and blended."""
+"""How the sources' scores become one answer: calibrated, revised by verified rows, and blended."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,52 +8,49 @@ import numpy as np
 from unflip._core.blocks import row_blocks
 from unflip._core.threads import map_threads
 from unflip._core.types import FloatArray
+from unflip._noise.batch import Batch
 from unflip._noise.calibration import Calibration
 from unflip._noise.candidates import Candidates
-from unflip._noise.evidence import posterior
+from unflip._noise.model import NoiseModel, posterior
 from unflip._noise.posterior import Posterior
-from unflip._noise.scores import Batch
-from unflip._noise.self_training import Student
-from unflip._noise.stacking import Lessons
+from unflip._noise.self_training import SelfTrainingBlend
+from unflip._noise.stacking import VerifiedStacking
 
 
 @dataclass(frozen=True)
-class Combination:
-    """Its sources are the teachers, then any that know only verified rows, then any student."""
+class Combiner:
+    """Up to three steps, each of which names the sources that it reads."""
 
     calibration: Calibration
-    lessons: Lessons | None = None
-    student: Student | None = None
-    hedge: FloatArray | None = None  # the part of T that predictions leave uncorrected
+    stacking: VerifiedStacking | None = None
+    blend: SelfTrainingBlend | None = None
 
-    def predict_proba(self, sources: Sequence[FloatArray]) -> FloatArray:
-        """Return true-class probabilities from each learner's, all (n_rows, n_classes)."""
-        n_rows, n_classes = sources[0].shape
+    def proba(self, sources: Mapping[str, FloatArray]) -> FloatArray:
+        """Return true-class probabilities from each source's, all (n_rows, n_classes)."""
+        n_rows, n_classes = next(iter(sources.values())).shape
         result, candidates = np.empty((n_rows, n_classes)), Candidates.of_all(n_classes)
 
         def fill(rows: slice) -> None:
             # In double precision, so that a row's answer does not depend on the rows beside it.
-            scores = [np.array(source[rows].T, float, order="C") for source in sources]
-            proba = self.calibration.proba(candidates, scores[: len(self.calibration.vertices)])
-            if self.lessons is not None:
-                proba = self.lessons.proba(candidates, proba, self._before_student(scores))
-            if self.student is not None:
-                proba = self.student.proba(candidates, proba, scores[-1])
+            scores = {
+                name: np.array(own[rows].T, float, order="C") for name, own in sources.items()
+            }
+            proba = self.calibration.proba(candidates, scores)
+            for step in self._revisions:
+                proba = step.proba(candidates, proba, scores)
             result[rows] = candidates.expand(proba)
 
         list(map_threads(fill, row_blocks(n_rows, n_classes)))
-        return result if self.hedge is None else result @ self.hedge
+        return result
 
-    def judge(self, batch: Batch, matrix: FloatArray) -> Posterior:
-        """Judge labelled rows that nothing here was fitted to, under an extended T."""
-        scores = batch.scores
-        proba = self.calibration.proba(batch.candidates, scores[: len(self.calibration.vertices)])
-        likelihood = batch.candidates.sharpen(batch.likelihood(matrix), batch.labels.given, matrix)
-        guess = posterior(proba, likelihood)
-        judgement = Posterior(batch.labels, batch.candidates, proba, guess)
-        if self.lessons is not None:
-            judgement = self.lessons.judge(judgement, batch, self._before_student(scores))
-        return judgement if self.student is None else self.student.judge(judgement, scores[-1])
+    def posterior(self, batch: Batch, noise: NoiseModel) -> Posterior:
+        """Judge labelled rows that nothing here was fitted to."""
+        proba = self.calibration.proba(batch.candidates, batch.scores)
+        found = posterior(batch, proba, noise.likelihood(batch.labels, batch.candidates), noise)
+        for step in self._revisions:
+            found = step.posterior(found, batch)
+        return found
 
-    def _before_student(self, scores: list[FloatArray]) -> list[FloatArray]:
-        return scores if self.student is None else scores[:-1]
+    @property
+    def _revisions(self) -> list[VerifiedStacking | SelfTrainingBlend]:
+        return [step for step in (self.stacking, self.blend) if step is not None]

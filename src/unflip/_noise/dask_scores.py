@@ -3,7 +3,7 @@
 A task depends on nothing but its chunk and the graph, so any worker can redo a lost one.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import accumulate, pairwise
@@ -16,11 +16,12 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from unflip._core.labels import Labels
-from unflip._core.probabilities import Probabilities
+from unflip._core.source import Source
 from unflip._core.types import FloatArray, IntArray
+from unflip._noise.batch import Batch
 from unflip._noise.candidates import Candidates
 from unflip._noise.posterior import Posterior
-from unflip._noise.scores import Batch, Layout, Result, Scores
+from unflip._noise.scores import Layout, Result, Scores
 
 FAN_IN = 8  # how many chunks' totals one task adds
 
@@ -34,13 +35,13 @@ class DaskScores(Scores):
         return np.concatenate(_gather(self._on_chunks(partial(Scores.expected, values=values))))
 
     def read(self, rows: IntArray | range) -> Batch:
-        """Candidates some rows, in ascending order, on the workers, and gather only that."""
+        """Read some rows, in ascending order, on the workers, and gather only their candidates."""
         numbers, tasks = np.asarray(rows), []
         for span, chunk in self._chunks:
             own = numbers[slice(*numbers.searchsorted([span.start, span.stop]))]
             if len(own):
                 tasks.append(delayed(_read)(chunk, own - span.start))
-        return Batch.join(numbers, self.labels[numbers], _gather(tasks))
+        return Batch.join(numbers, self.labels[numbers], self.trained_on, _gather(tasks))
 
     def total(self, function: Callable[[Batch], Result]) -> Result:
         """Add up what `function` makes of each chunk, on the workers."""
@@ -65,12 +66,14 @@ class DaskScores(Scores):
     def _chunks(self) -> list[tuple[slice, Any]]:
         """Each chunk's rows, and the task that puts it beside their labels."""
         (source,), chunks = self.sources, []
-        values = source.values.rechunk({1: -1})
+        values = source.proba.values.rechunk({1: -1})
         spans = pairwise(accumulate(values.chunks[0], initial=0))
         for (start, stop), block in zip(spans, values.to_delayed().ravel(), strict=True):
             if start < stop:
-                span, form = slice(start, stop), replace(source, values=None, first_row=start)
-                make = partial(_Chunk.of, form, _packed(self.labels[span]), self.layout)
+                span, form = slice(start, stop), replace(source.proba, values=None, first_row=start)
+                make = partial(
+                    _Chunk.of, replace(source, proba=form), _packed(self.labels[span]), self.layout
+                )
                 chunks.append((span, delayed(make)(block)))
         return chunks
 
@@ -91,8 +94,8 @@ class _Chunk(Scores):
     layout_of_all: Layout
 
     @classmethod
-    def of(cls, form: Probabilities, labels: Labels, layout: Layout, values: Any) -> "_Chunk":
-        return cls((replace(form, values=values),), labels, layout)
+    def of(cls, form: Source, labels: Labels, layout: Layout, values: Any) -> "_Chunk":
+        return cls((replace(form, proba=replace(form.proba, values=values)),), labels, layout)
 
     @cached_property
     def layout(self) -> Layout:
@@ -111,7 +114,7 @@ def _packed(labels: Labels) -> Labels:
     return Labels(np.arange(labels.n_classes, dtype=small), *codes)
 
 
-def _read(chunk: Scores, rows: IntArray) -> tuple[Candidates, list[FloatArray]]:
+def _read(chunk: Scores, rows: IntArray) -> tuple[Candidates, Mapping[str, FloatArray]]:
     batch = chunk.read(rows)
     return batch.candidates, batch.scores
 

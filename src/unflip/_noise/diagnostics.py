@@ -4,7 +4,7 @@ import numpy as np
 
 from unflip._core.labels import describe
 from unflip._core.types import FloatArray, LabelArray
-from unflip._noise.scores import Batch
+from unflip._noise.batch import Batch
 
 # In standard errors. Rows that score one another are not independent, which widens the spread
 # of these statistics on random labels by up to √2.
@@ -12,15 +12,15 @@ SIGNAL, SWAPPED = 4.0, 6.0
 IN_SAMPLE_ROWS = 50
 
 
-def has_signal(batch: Batch, weights: FloatArray, check_order: bool = False) -> bool:
+def has_signal(batch: Batch, check_order: bool = False) -> bool:
     """Tell whether the scores predict the labels better than they would shuffled ones.
 
     With `check_order`, raise if they do so with their columns in another order.
     """
-    lift, spread = _lift(batch, weights)
+    lift, spread = _lift(batch)
     if check_order:
         _refuse_swapped_columns(lift, spread, batch.labels.classes)
-    return bool(np.trace(lift) > SIGNAL * np.sqrt(np.trace(spread)) + 1e-9 * weights.sum())
+    return bool(np.trace(lift) > SIGNAL * np.sqrt(np.trace(spread)) + 1e-9 * batch.weights.sum())
 
 
 def _refuse_swapped_columns(lift: FloatArray, spread: FloatArray, classes: LabelArray) -> None:
@@ -49,7 +49,7 @@ def _refuse_swapped_columns(lift: FloatArray, spread: FloatArray, classes: Label
 
 def looks_in_sample(batch: Batch) -> bool:
     """Tell whether the scores repeat the labels as a model does on its own training rows."""
-    scores, given = batch.scores[0], batch.labels.is_given
+    scores, given = batch.leading_scores, batch.labels.is_given
     if given.sum() < IN_SAMPLE_ROWS:
         return False
     missed = np.mean((batch.candidates.best_class(scores) != batch.labels.given)[given])
@@ -57,14 +57,14 @@ def looks_in_sample(batch: Batch) -> bool:
     return bool(missed < 0.002 or missed < min(0.02, expected / 15))
 
 
-def _lift(batch: Batch, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+def _lift(batch: Batch) -> tuple[FloatArray, FloatArray]:
     """Return the covariance of each column with each label, and its variance under shuffling."""
-    candidates, codes = batch.candidates, batch.labels.best_known
-    scores = candidates.masses(np.mean(batch.scores, axis=0))
-    sums = candidates.count(scores * weights.astype(np.float32), codes)
+    candidates, codes, weights = batch.candidates, batch.labels.best_known, batch.weights
+    scores = candidates.masses(np.mean([*batch.scores.values()], axis=0))
+    sums = candidates.count(scores * weights, codes)
     shares = np.bincount(codes, weights, candidates.n_classes) / weights.sum()
     means = sums.sum(axis=1) / weights.sum()
-    squared = weights.astype(np.float32) ** 2
+    squared = weights**2
     first, second = (
         candidates.class_sums(scores**power * squared)[: len(means)] for power in (1, 2)
     )

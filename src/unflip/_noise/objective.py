@@ -4,15 +4,17 @@ A rate is `sin²(angle)`. On that scale every row carries the same information w
 which suits both the optimiser and a Gaussian prior, and no noise at all is within reach.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from unflip._core.types import FloatArray
 from unflip._linear.lbfgs import Point, minimize
 from unflip._linear.losses import LEAST_LIKELIHOOD
-from unflip._noise.calibration import Softmax
+from unflip._noise.batch import Batch
+from unflip._noise.calibration import Calibration, ConditionalLogit
 from unflip._noise.candidates import Candidates
 
 CLEAN_ROWS = 1.0  # imagined rightly labelled rows a class: of equal fits, the least noise wins
@@ -22,6 +24,12 @@ MAX_STEPS = 40
 TOLERANCE = 0.002  # in log-likelihood, for each ten classes
 ROUNDING = 3e-7  # the share of a log-likelihood that float32 cannot resolve
 CURVATURE_ROWS = 1000
+SLOPE_PRECISION, BIAS_PRECISION = 0.1, 2.0
+# Quirks of the scores, such as folds that differ, do not fade with more rows, so these precisions
+# are for each row: on slopes by which a higher score makes its class less likely, and on all
+# slopes once the rows are enough to fit any quirk.
+BACKWARD_PRECISION = 0.03
+QUIRK_PRECISION, QUIRK_ROWS = 1e-3, 10_000
 
 
 @dataclass(frozen=True)
@@ -31,12 +39,25 @@ class Objective:
     candidates: Candidates
     features: FloatArray  # (n_features, n_slots, n_rows)
     weights: FloatArray
-    prior: Softmax  # its mean
+    prior: ConditionalLogit  # its mean
     slope_precision: FloatArray
     bias_precision: float
     backward_precision: FloatArray | float = 0  # of a further prior on slopes that are below 0
 
-    def penalty(self, softmax: Softmax) -> tuple[float, FloatArray]:
+    @classmethod
+    def of_calibration(cls, start: Calibration, batch: Batch) -> Self:
+        """Set up the fit of a calibration, with a weak prior around where it starts."""
+        features, weights = start.features(batch.candidates, batch.scores), batch.weights
+        variances = np.einsum("fsr,fsr->f", features, features) / features[0].size
+        surplus = max(len(weights) - QUIRK_ROWS, 0)
+        precision = (SLOPE_PRECISION + QUIRK_PRECISION * surplus) * (1 + variances)
+        backward = BACKWARD_PRECISION * weights.sum() * variances
+        backward[-1] = 0  # the label shares may count either way
+        return cls(
+            batch.candidates, features, weights, start.softmax, precision, BIAS_PRECISION, backward
+        )
+
+    def penalty(self, softmax: ConditionalLogit) -> tuple[float, FloatArray]:
         """Return minus the log prior, and its gradient in the slopes and then the bias."""
         slopes, bias = softmax.slopes - self.prior.slopes, softmax.bias - self.prior.bias
         d_slopes, d_bias = self.slope_precision * slopes, self.bias_precision * bias
@@ -74,17 +95,29 @@ class Rates:
         return np.asarray(angles - inside)
 
 
+def calibrate(
+    start: Calibration, batch: Batch, likelihood: FloatArray
+) -> tuple[Calibration, FloatArray]:
+    """Fit a calibration under a fixed likelihood. Return it, and the batch's probabilities."""
+    objective = Objective.of_calibration(start, batch)
+    softmax, _ = maximize(objective, likelihood, start.softmax)
+    return replace(start, softmax=softmax), softmax.proba(batch.candidates, objective.features)
+
+
 def maximize(
-    objective: Objective, likelihood: FloatArray, start: Softmax, rates: Rates | None = None
-) -> tuple[Softmax, FloatArray]:
+    objective: Objective,
+    likelihood: FloatArray,
+    start: ConditionalLogit,
+    rates: Rates | None = None,
+) -> tuple[ConditionalLogit, FloatArray]:
     """Return the likeliest softmax, and angles if there are `rates` to fit."""
     candidates, n_slopes = objective.candidates, len(start.slopes)
     sizes, bias_curvature, slope_inverse = _curvatures(objective, start)
     likelihood = likelihood + LEAST_LIKELIHOOD
 
-    def unpack(x: FloatArray) -> tuple[Softmax, FloatArray]:
+    def unpack(x: FloatArray) -> tuple[ConditionalLogit, FloatArray]:
         end = n_slopes + candidates.n_classes
-        return Softmax(x[:n_slopes], x[n_slopes:end]), x[end:]
+        return ConditionalLogit(x[:n_slopes], x[n_slopes:end]), x[end:]
 
     def precondition(diagonal: FloatArray, vector: FloatArray) -> FloatArray:
         return np.concatenate([slope_inverse @ vector[:n_slopes], vector[n_slopes:] / diagonal])
@@ -110,7 +143,7 @@ def _sums(
     objective: Objective,
     likelihood: FloatArray,
     rates: Rates | None,
-    softmax: Softmax,
+    softmax: ConditionalLogit,
     angles: FloatArray,
 ) -> FloatArray:
     """Return the rows' loss, then its gradient in the slopes, the bias and any angles."""
@@ -137,7 +170,7 @@ def _sums(
     return np.concatenate(sums)
 
 
-def _curvatures(objective: Objective, softmax: Softmax) -> tuple[FloatArray, ...]:
+def _curvatures(objective: Objective, softmax: ConditionalLogit) -> tuple[FloatArray, ...]:
     """Return the classes' sizes, the bias's curvature, and the inverse of the slopes'.
 
     The last is a whole matrix, since the features are strongly correlated.

@@ -1,7 +1,7 @@
 """Held-out scores beside their labels, read by sample or chunk so that they may stay on disk."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
 from typing import Any, Self, TypeVar
@@ -11,8 +11,10 @@ import numpy as np
 from unflip._core.blocks import row_blocks
 from unflip._core.labels import Labels
 from unflip._core.probabilities import Probabilities
+from unflip._core.source import Source, TrainedOn, leading_source
 from unflip._core.threads import map_threads
 from unflip._core.types import FloatArray, IntArray
+from unflip._noise.batch import Batch
 from unflip._noise.candidates import Candidates
 from unflip._noise.posterior import Posterior
 
@@ -39,62 +41,46 @@ class Layout:
         """Bound the work of a fit, however many rows and classes there are."""
         size = min(len(labels), max(SAMPLE_ROWS, SAMPLE_ROWS_A_CLASS * labels.n_classes))
         n_named = 1 + bool(labels.is_verified.any())
-        if size * labels.n_classes <= COMPLETE_CELLS:
+        if size * labels.n_classes <= COMPLETE_CELLS or labels.votes is not None:
             return cls(size, labels.n_classes, n_named)
         return cls(size, max(LEAST_TOP + n_named + 1, SHORTLIST_CELLS // size), n_named)
 
 
 @dataclass(frozen=True)
-class Batch:
-    """Some rows, with each learner's scores by slot."""
-
-    rows: IntArray
-    labels: Labels
-    candidates: Candidates
-    scores: list[FloatArray]
-
-    @classmethod
-    def join(
-        cls, rows: IntArray, labels: Labels, parts: Iterable[tuple[Candidates, list[FloatArray]]]
-    ) -> Self:
-        """Put together the shortlists and scores of consecutive blocks of `rows`."""
-        shortlists, scores = zip(*parts, strict=True)
-        joined = [np.hstack(own) for own in zip(*scores, strict=True)]
-        return cls(rows, labels, Candidates.concatenate(shortlists), joined)
-
-    def likelihood(self, matrix: FloatArray) -> FloatArray:
-        """Return P(the given label | the slot's class) under an extended T; 1 without a label."""
-        likelihood = matrix.take(self.candidates.cells(self.labels.given)).astype(np.float32)
-        likelihood[:, ~self.labels.is_given] = 1
-        return likelihood
-
-
-@dataclass(frozen=True)
 class Scores:
-    """Each learner's held-out probabilities for the same labelled rows.
+    """Several sources' probabilities for the same labelled rows."""
 
-    The first learner's decide the sample and the shortlists, so adding others changes neither.
-    """
-
-    sources: tuple[Probabilities, ...]
+    sources: tuple[Source, ...]
     labels: Labels
 
-    @classmethod
-    def of_learners(cls, sources: Sequence[FloatArray], labels: Labels) -> Self:
-        """Put our own learners' (n_rows, n_classes) probabilities beside the labels."""
-        return cls(tuple(Probabilities(source, labels.n_classes) for source in sources), labels)
+    @property
+    def trained_on(self) -> dict[str, TrainedOn]:
+        """What each source learned from, by its name."""
+        return {source.name: source.trained_on for source in self.sources}
 
-    def extended(self, sources: Sequence[FloatArray]) -> "Scores":
-        """Return these scores and more learners'."""
-        return Scores(self.sources + Scores.of_learners(sources, self.labels).sources, self.labels)
+    @cached_property
+    def leading(self) -> Probabilities:
+        """The probabilities that pick the sample and the candidates."""
+        return {source.name: source.proba for source in self.sources}[
+            leading_source(self.trained_on)
+        ]
 
     @cached_property
     def layout(self) -> Layout:
         """The size of the sample and of the shortlists."""
         return Layout.of(self.labels)
 
-    def sample(self) -> tuple[IntArray | range, FloatArray]:
-        """Draw the rows to fit to, and their weights, which average 1.
+    def sample(self, row_weights: FloatArray | None = None) -> Batch:
+        """Read the rows to fit to. Their weights, times the user's, average 1."""
+        rows, weights = self._draw()
+        batch = self.read(rows)
+        if row_weights is not None:
+            weights = weights * row_weights[batch.rows]
+            weights *= np.count_nonzero(weights) / weights.sum()
+        return replace(batch, weights=weights.astype(np.float32))
+
+    def _draw(self) -> tuple[IntArray | range, FloatArray]:
+        """Draw rows, and return them with the inverse of their chances.
 
         Verified rows are kept, and so are rows that a label or a score puts in a rare class.
         """
@@ -114,22 +100,23 @@ class Scores:
         return rows, weights / weights.mean()
 
     def expected(self, values: FloatArray) -> FloatArray:
-        """Average `values`, one a class, by each row's first scores."""
-        blocks = self.sources[0].blocks()
+        """Average `values`, one a class, by each row's leading scores."""
+        blocks = self.leading.blocks()
         return np.concatenate([np.einsum("rk,k->r", block, values) for _, block in blocks])
 
     def read(self, rows: IntArray | range) -> Batch:
-        """Check and shortlist some rows, a block at a time."""
+        """Check some rows and choose their candidates, a block at a time."""
 
-        def read_block(part: slice) -> tuple[Candidates, list[FloatArray]]:
-            blocks = [source.take(rows[part]) for source in self.sources]
-            candidates = Candidates.choose(blocks[0], labels[part], layout.n_slots, layout.n_named)
-            return candidates, [candidates.select(block) for block in blocks]
+        def read_block(part: slice) -> tuple[Candidates, dict[str, FloatArray]]:
+            blocks = {source.name: source.proba.take(rows[part]) for source in self.sources}
+            leading = blocks[leading_source(self.trained_on)]
+            candidates = Candidates.choose(leading, labels[part], layout.n_slots, layout.n_named)
+            return candidates, {name: candidates.select(block) for name, block in blocks.items()}
 
         numbers = np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
         labels, layout = self.labels[numbers], self.layout
         parts = self._map_blocks(read_block, row_blocks(len(rows), labels.n_classes))
-        return Batch.join(numbers + self.sources[0].first_row, labels, parts)
+        return Batch.join(numbers + self.leading.first_row, labels, self.trained_on, parts)
 
     def map(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
         """Apply `function` to consecutive chunks of all rows."""

@@ -6,7 +6,7 @@ the features and one of the features and the label. Each replaces the noise mode
 it predicts held-out verified rows better.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -15,11 +15,11 @@ from scipy.special import expit
 
 from unflip._core.sampling import draw_by_weight
 from unflip._core.types import FloatArray, IntArray
-from unflip._noise.calibration import Softmax, stack_features
+from unflip._noise.batch import Batch
+from unflip._noise.calibration import ConditionalLogit, stack_features
 from unflip._noise.candidates import Candidates
 from unflip._noise.objective import Objective, maximize
 from unflip._noise.posterior import Posterior
-from unflip._noise.scores import Batch
 from unflip._noise.verified import verified_weights
 
 N_FOLDS = 10
@@ -32,11 +32,11 @@ HAND_PICKED_ODDS = 0.01  # what holds for such rows must be plain before it is a
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Stacker:
     """A softmax fitted to verified rows, and its weight beside what was believed before."""
 
-    softmax: Softmax
-    without_fold: tuple[Softmax, ...]  # row r is in fold r % N_FOLDS
+    softmax: ConditionalLogit
+    without_fold: tuple[ConditionalLogit, ...]  # row r is in fold r % N_FOLDS
     weight: float
 
     def revise(
@@ -52,31 +52,33 @@ class Lesson:
 
 
 @dataclass(frozen=True)
-class Lessons:
+class VerifiedStacking:
     """Revisions of the probabilities from features alone, and of those with the label too."""
 
-    of_features: Lesson
-    of_labels: Lesson
+    sources: tuple[str, ...]
+    of_features: Stacker
+    of_labels: Stacker
     log_shares: FloatArray  # of the given labels
     smoothing: float  # added to a probability before its log
 
     @classmethod
-    def for_prediction(cls, of_features: Lesson, smoothing: float) -> Self:
+    def for_prediction(
+        cls, sources: tuple[str, ...], of_features: Stacker, smoothing: float
+    ) -> Self:
         """Rebuild the part that a model file keeps, which cannot judge labelled rows."""
-        return cls(of_features, replace(of_features, weight=0), np.empty(0), smoothing)
+        return cls(sources, of_features, replace(of_features, weight=0), np.empty(0), smoothing)
 
     @classmethod
     def fit(
         cls,
         batch: Batch,
-        weights: FloatArray,
         before: Posterior,
         log_shares: FloatArray,
         is_random: bool,
     ) -> Self:
         """Learn from the batch's verified rows, which may be a random sample."""
-        rows, truth, row_weights = _examples(before, weights, is_random)
-        some, scores = before[rows], [own[:, rows] for own in batch.scores]
+        rows, truth, row_weights = _examples(before, batch.weights, is_random)
+        some, scores = before[rows], [own[:, rows] for own in batch.scores.values()]
         candidates = some.candidates
         folds = np.where(some.labels.is_verified, batch.rows[rows] % N_FOLDS, -1)
         examples = _Examples(candidates, truth, row_weights, folds)
@@ -84,18 +86,18 @@ class Lessons:
         of_features = examples.learn(views, some.proba)
         labelled = replace(examples, weights=row_weights * some.labels.is_given)
         of_labels = labelled.learn(_label_views(some, scores, log_shares), some.from_labels)
-        return cls(of_features, of_labels, log_shares, _smoothing(candidates))
+        return cls(tuple(batch.scores), of_features, of_labels, log_shares, _smoothing(candidates))
 
     def proba(
-        self, candidates: Candidates, before: FloatArray, scores: Sequence[FloatArray]
+        self, candidates: Candidates, before: FloatArray, scores: Mapping[str, FloatArray]
     ) -> FloatArray:
         """Revise the probabilities of new rows."""
-        views = _views(candidates, before, scores, self.smoothing)
+        views = _views(candidates, before, [scores[name] for name in self.sources], self.smoothing)
         return self.of_features.revise(candidates, before, views, None)
 
-    def judge(self, before: Posterior, batch: Batch, scores: Sequence[FloatArray]) -> Posterior:
+    def posterior(self, before: Posterior, batch: Batch) -> Posterior:
         """Revise the judgement of labelled rows."""
-        candidates = batch.candidates
+        candidates, scores = batch.candidates, [batch.scores[name] for name in self.sources]
         views = _views(candidates, before.proba, scores, self.smoothing)
         proba = self.of_features.revise(candidates, before.proba, views, batch)
         views = _label_views(before, scores, self.log_shares)
@@ -112,17 +114,17 @@ class _Examples:
     weights: FloatArray
     folds: IntArray  # −1 for the rows that only stand in
 
-    def learn(self, features: FloatArray, before: FloatArray) -> Lesson:
+    def learn(self, features: FloatArray, before: FloatArray) -> Stacker:
         """Fit a softmax around its first feature, and weigh it against `before`.
 
         The weight is Bayes' rule at half strength, since neither model is exactly right.
         """
-        prior = Softmax(np.eye(len(features))[0], np.zeros(self.candidates.n_classes))
+        prior = ConditionalLogit(np.eye(len(features))[0], np.zeros(self.candidates.n_classes))
         n_rows = float(self.weights[self.folds >= 0].sum()) + 1e-9
         caution = 1 + EVEN_ODDS_ROWS / max(n_rows, 1)  # a handful of rows should move little
         precision = np.full(len(features), SLOPE_PRECISION * caution)
 
-        def fit(weights: FloatArray, start: Softmax) -> Softmax:
+        def fit(weights: FloatArray, start: ConditionalLogit) -> ConditionalLogit:
             rows = Objective(self.candidates, features, weights, prior, precision, 4 * precision[0])
             return maximize(rows, self.truth, start)[0]
 
@@ -137,7 +139,7 @@ class _Examples:
         prior_odds = min(n_rows / EVEN_ODDS_ROWS, 2.5)
         prior_odds *= HAND_PICKED_ODDS if (self.folds < 0).any() else 1
         weight = expit(np.log(prior_odds) + self.weights @ (new - old) / 2)
-        return Lesson(softmax, tuple(without_fold), float(weight))
+        return Stacker(softmax, tuple(without_fold), float(weight))
 
 
 def _examples(

@@ -18,7 +18,8 @@ from unflip._core.types import FloatArray, IntArray
 from unflip._features.encoders import Date, Number
 from unflip._model_file.model import Model
 from unflip._model_file.schema import read_model
-from unflip._noise.fit import error_probability
+from unflip._noise.class_conditional.known import KnownMatrix
+from unflip._noise.model import error_probability
 from unflip.app.classes import Classes
 from unflip.app.options import Source
 from unflip.app.tables import Table, read_batches
@@ -88,7 +89,8 @@ def _predict(
     model: Model, batch: Table, notation: Notation, label: str | None, tally: Counter[str]
 ) -> dict[str, Any]:
     classes = Classes(tuple(map(str, model.classes)), model.merges_spellings)
-    proba = model.ensemble.predict_proba(model.columns.encode(batch, notation))
+    true_class_proba = model.ensemble.true_class_proba(model.columns.encode(batch, notation))
+    proba = model.ensemble.for_decisions(true_class_proba)
     added = {
         "predicted_label": classes.decode(proba.argmax(axis=1)),
         "predicted_probability": proba.max(axis=1).astype(float),
@@ -96,7 +98,7 @@ def _predict(
     tally["rows"] += len(batch)
     if label is not None:
         given = classes.encode(batch[label])
-        added["error_probability"] = error = _error_probability(model, proba, given)
+        added["error_probability"] = error = _error_probability(model, true_class_proba, given)
         tally["suspect"] += int(np.sum(error > 0.5))
         tally["unknown"] += int(np.sum(is_filled(batch[label]) & (given == MISSING)))
     return added
@@ -104,5 +106,5 @@ def _predict(
 
 def _error_probability(model: Model, proba: FloatArray, given: IntArray) -> FloatArray:
     labels = Labels(model.classes, given, np.full(len(given), MISSING))
-    error = error_probability(proba, model.transition_matrix, labels)
+    error = error_probability(proba, KnownMatrix(model.transition_matrix), labels)
     return np.where(given == MISSING, np.nan, error.astype(float))

@@ -14,8 +14,10 @@ from unflip._core.estimate import Estimate
 from unflip._core.labels import read_labels
 from unflip._core.probabilities import is_dask
 from unflip._core.types import BoolArray, Features, FloatArray, IntArray, LabelArray, Seed
+from unflip._noise.choice import choose_noise_model
 from unflip._noise.diagnostics import looks_in_sample
-from unflip._noise.fit import LEAST_NOISE, NoiseFit, fit_noise, fit_user_scores
+from unflip._noise.fit import LEAST_NOISE, NoiseFit, fit_noise
+from unflip._noise.user_scores import fit_user_scores
 from unflip._survey.design import Flaw
 from unflip.audit import _final
 from unflip.audit._checks import gain_by_matrix, gain_by_survey, is_feature_dependent
@@ -272,9 +274,14 @@ class LabelAudit:
             verified=answers.verified,
             inclusion_probability=answers.inclusion_probability,
         )
-        fit = fit_noise(replace(self._fit.scores, labels=labels), matrix=self._known_matrix)
+        fit = fit_noise(
+            replace(self._fit.scores, labels=labels), choose_noise_model(labels, self._known_matrix)
+        )
         other = LabelAudit(
-            fit.with_lessons(), matrix=self._known_matrix, held_out=self._surely_held_out, X=self._X
+            fit.with_verified(),
+            matrix=self._known_matrix,
+            held_out=self._surely_held_out,
+            X=self._X,
         )
         return other._with(
             assumes_class_conditional=self.assumes_class_conditional, _skipped=self._skipped

@@ -19,7 +19,7 @@ def gain_by_matrix(fit: NoiseFit, matrix: FloatArray, rate: Estimate[float]) -> 
     `T⁻¹[y, h]` is unbiased for the chance that a held-out prediction h is right. The interval's
     low end also holds if there is only as much noise as `rate` has at its own.
     """
-    labels, weights = fit.sample.labels, fit.weights / fit.weights.sum()
+    labels, weights = fit.sample.labels, fit.batch.weights / fit.batch.weights.sum()
     corrected, plain = _predictions(fit)
 
     def gain(noise_share: float) -> Estimate[float]:
@@ -35,7 +35,7 @@ def gain_by_matrix(fit: NoiseFit, matrix: FloatArray, rate: Estimate[float]) -> 
 
 def gain_by_survey(fit: NoiseFit, chances: FloatArray) -> Estimate[float]:
     """Estimate it as the guesses' opinion, corrected by a random sample of verified rows."""
-    sample, labels, weights = fit.sample, fit.sample.labels, fit.weights
+    sample, labels, weights = fit.sample, fit.sample.labels, fit.batch.weights
     corrected, plain = _predictions(fit)
     changes = sample.candidates.marks(corrected) - sample.candidates.marks(plain)
     guessed = (sample.from_labels * changes).sum(axis=0)
@@ -61,7 +61,7 @@ def is_feature_dependent(fit: NoiseFit) -> bool:
     rows = np.flatnonzero(labels.is_verified & labels.is_given)
     if len(rows) < CHECK_ROWS:
         return False
-    scores = batch.candidates.masses(batch.scores[0][:, rows])
+    scores = batch.candidates.masses(batch.leading_scores[:, rows])
     roots = np.sqrt(batch.candidates[rows].expand(scores))
     given, truth = labels.given[rows], labels.verified[rows]
     excess = variance = 0.0
@@ -79,7 +79,9 @@ def is_feature_dependent(fit: NoiseFit) -> bool:
 def _predictions(fit: NoiseFit) -> tuple[IntArray, IntArray]:
     """Return the sample's held-out classes with the correction, and without."""
     candidates = fit.sample.candidates
-    plain = candidates.best_class(fit.batch.scores[0]) if fit.baseline is None else fit.baseline
+    plain = (
+        candidates.best_class(fit.batch.leading_scores) if fit.baseline is None else fit.baseline
+    )
     return candidates.best_class(fit.sample.proba), plain
 
 

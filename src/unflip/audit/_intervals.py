@@ -11,7 +11,7 @@ from unflip._core.blocks import row_blocks
 from unflip._core.estimate import Estimate
 from unflip._core.matrix import normalize_rows
 from unflip._core.types import FloatArray
-from unflip._noise.confident import confident_rows, hidden_mistakes
+from unflip._noise.class_conditional.confident import confident_rows, hidden_mistakes
 from unflip._noise.fit import NoiseFit
 from unflip._survey.estimator import wilson_interval
 from unflip._survey.ratios import divide
@@ -77,13 +77,15 @@ class Intervals:
     def _confident(self) -> FloatArray:
         """The labels of each class's more confident half. All their mistakes may be noise."""
         sample = self.fit.sample
-        rows = confident_rows(sample.candidates, sample.proba, self.fit.weights, sample.labels)
+        rows = confident_rows(
+            sample.candidates, sample.proba, self.fit.batch.weights, sample.labels
+        )
         return sample.count(rows).astype(np.float32)
 
     @cached_property
     def _doubts(self) -> FloatArray:
         """How many rows of each class the model expects to take for each other class."""
-        sample, weights = self.fit.sample, self.fit.weights
+        sample, weights = self.fit.sample, self.fit.batch.weights
         unsure = sample.proba * (weights * ~sample.labels.is_verified).astype(np.float32)
         doubts = sample.candidates.count(unsure, sample.candidates.best_class(sample.proba))
         np.fill_diagonal(doubts, 0)
@@ -103,7 +105,7 @@ class Intervals:
     @cached_property
     def _unseen(self) -> float:
         """The noise that it may take for doubt, for each expected mistake: more on small tables."""
-        return 0.4 + min(0.5, 60 / len(self.fit.weights))
+        return 0.4 + min(0.5, 60 / len(self.fit.batch.weights))
 
     def _widen(
         self, value: FloatArray, n_rows: FloatArray, doubt: Any, below: float, above: float
@@ -113,7 +115,7 @@ class Intervals:
             return Estimate(value, np.zeros_like(value), np.ones_like(value))
         # Rows in doubt say little, and rows outside the sample nothing, about the fitted rates.
         sure = np.clip(1 - 2 * self._doubt, 0.1, 1)
-        size = n_rows * sure * len(self.fit.weights) / len(self.fit.scores.labels)
+        size = n_rows * sure * len(self.fit.batch.weights) / len(self.fit.scores.labels)
         low, high = wilson_interval(np.clip(value, 0, 1), size)
         low = value - np.hypot(value - low, below * doubt) - divide(0.5, size)
         high = value + np.hypot(high - value, above * doubt) + divide(0.5, size)

@@ -29,7 +29,7 @@ def find_flaw(fit: NoiseFit) -> Flaw | None:
     if is_checked.sum() == labels.is_given.sum():
         return None
     is_suspect, is_verified = fit.sample.guessed_error() > 0.5, fit.sample.labels.is_verified
-    share = np.average(is_suspect, weights=fit.weights * ~is_verified + 1e-12)
+    share = np.average(is_suspect, weights=fit.batch.weights * ~is_verified + 1e-12)
     if len(is_suspect[is_verified]) == labels.is_verified.sum() and (
         flaw := one_sided(labels, is_suspect[is_verified], share)
     ):

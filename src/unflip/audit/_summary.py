@@ -48,7 +48,7 @@ class _Tally:
 
 def summarize(fit: NoiseFit) -> Summary:
     """Judge every row, keeping nothing as large as the n × K posterior."""
-    if is_dask(fit.scores.sources[0].values):
+    if is_dask(fit.scores.leading.values):
         tally = fit.total(_Tally.of)
         error, suggested = fit.per_row(_error), fit.per_row(Posterior.suggested)
     else:

@@ -5,7 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from unflip._core.types import FloatArray
-from unflip._noise.fit import fit_user_scores
+from unflip._noise.user_scores import fit_user_scores
 
 
 def likelihood_transition_matrix(

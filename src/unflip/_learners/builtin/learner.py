@@ -1,118 +1,140 @@
-"""The rows that the built-in learner trains on, and how each kind of member is fitted to them."""
+"""The built-in learner: a kernel machine, a forest and a linear model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
-from typing import Self
+from typing import TypeAlias
 
 import numpy as np
 
 from unflip._core.types import Features, FloatArray, IntArray
-from unflip._learners.base import Task
+from unflip._learners.base import Fit, Fits, Schedule
+from unflip._learners.builtin.forest import Forest
 from unflip._learners.builtin.growing import grow_forest
-from unflip._learners.builtin.kernel import KernelRidge
-from unflip._learners.builtin.members import Member, Rows, as_probabilities
+from unflip._learners.builtin.kernel import KernelModel, KernelRidge
+from unflip._learners.builtin.members import Member, as_probabilities
+from unflip._learners.builtin.scaling import fit_view
+from unflip._learners.builtin.view import BuiltinView
 from unflip._learners.external.cross_fitting import FoldSolver
 from unflip._learners.folds import make_folds
+from unflip._learners.task import Task
 from unflip._linear.losses import cross_entropy, forward_loss
 from unflip._linear.solver import SoftmaxSolver
 
 TRAINING_ROWS = 100_000  # more are scored, but add too little to be worth training on
 # Logistic regression's C, for rows of mean squared norm 1.
-LINEAR_C, SPARSE_C, WITNESS_C = 5.0, 10.0, 10.0
+LINEAR_C, SPARSE_C, VERIFIED_C = 5.0, 10.0, 10.0
 TOLERANCE = 1e-5
+NOISY_LEAF, POSTERIOR_LEAF = 4, 1  # rows; a leaf must outvote wrong labels until they are mended
+
+_Part: TypeAlias = tuple[Forest | KernelModel, FloatArray]  # a model and its held-out scores
 
 
-@dataclass(frozen=True)
-class Trained:
-    """A member, and every row's probabilities from a model that did not see it."""
+class BuiltinLearner:
+    """Trains on all the rows or, where those are many, on a sample of whole units."""
 
-    member: Member
-    held_out: FloatArray
+    schedule = Schedule(forward_rounds=1, mixes_models=True)
 
-    @classmethod
-    def average(cls, *parts: Self) -> Self:
-        """Join members into one."""
-        models = tuple(model for part in parts for model in part.member.models)
-        return cls(Member(models), np.mean([part.held_out for part in parts], axis=0))
-
-
-class School:
-    """Trains members on all the rows or, where those are many, on a sample of whole units."""
-
-    def __init__(self, task: Task, everything: Rows, rng: np.random.Generator) -> None:
-        self._task, self._everything, self._rng = task, everything, rng
+    def __init__(self, task: Task) -> None:
+        self._task, self._rng = task, np.random.default_rng(task.seed)
+        self.view = BuiltinView(fit_view(task.X, task.labels.n_classes, self._rng))
+        self._everything = everything = self.view.scaling.transform(task.X)
         units = _held_out_together(task)
-        self.rows = _training_rows(task, units, rng)
-        self._others = np.setdiff1d(np.arange(len(units)), self.rows, assume_unique=True)
-        self._X = everything[self.rows] if len(self._others) else everything
-        self._units = np.unique(units[self.rows], return_inverse=True)[1]
-        weights = np.ones(len(self.rows)) if task.weights is None else task.weights[self.rows]
+        self._rows = _training_rows(task, units, self._rng)
+        self._others = np.setdiff1d(np.arange(len(units)), self._rows, assume_unique=True)
+        self._X = everything[self._rows] if len(self._others) else everything
+        self._units = np.unique(units[self._rows], return_inverse=True)[1]
+        weights = np.ones(len(self._rows)) if task.weights is None else task.weights[self._rows]
         self._weights = np.maximum(weights / weights.mean(), 1e-6)
+        self._feature_scale = np.ones(self._X.dense.shape[1])  # by the last forest's importances
+        self._kernel: KernelRidge | None = None
 
-    def kernel(self, stretch: FloatArray | None = None) -> KernelRidge:
-        """Prepare a kernel machine on features of these relative scales."""
-        stretch = np.ones(self._X.dense.shape[1]) if stretch is None else stretch
-        return KernelRidge(self._X.dense, self._units, self._weights, stretch, self._rng)
+    def fit_noisy(self) -> Fits:
+        """Fit a kernel machine and a forest to the labels as they are."""
+        labels = self._task.labels
+        given = np.equal.outer(labels.best_known[self._rows], np.arange(labels.n_classes))
+        targets, self._kernel = given.astype(np.float32), self._prepare_kernel()
+        kernel = self._fit_kernel(self._kernel, targets)
+        return {
+            "kernel": self._join(kernel),
+            "forest": self._join(self._fit_forest(targets, NOISY_LEAF)),
+        }
 
-    def fit_kernel(self, kernel: KernelRidge, targets: FloatArray) -> Trained:
-        """Fit a prepared kernel machine."""
-        scores, model = kernel.fit(targets)
-        return self._score_others(Member((model,)), as_probabilities(scores))
-
-    def fit_forest(self, targets: FloatArray, leaf_rows: int) -> tuple[Trained, FloatArray]:
-        """Grow a forest; return it, and the scale that each feature deserves by its importance."""
-        X, units, weights = self._X.dense, self._units, self._weights
-        grown = grow_forest(X, targets, units, weights, leaf_rows, self._rng)
-        trained = self._score_others(Member((grown.model,)), as_probabilities(grown.held_out))
-        return trained, np.sqrt(grown.importance + 1e-9, dtype=np.float32)
-
-    def fit_linear(self, matrix: FloatArray) -> Trained:
-        """Fit logistic regression by the forward loss, which needs T but no posteriors."""
-        labels, reads_sparse = self._task.labels[self.rows], self._X.sparse is not None
+    def fit_corrected(self, likelihood: FloatArray) -> Fits:
+        """Fit logistic regression by the forward loss."""
+        labels, reads_sparse = self._task.labels[self._rows], self._X.sparse is not None
         X = self._X.sparse if reads_sparse else self._X.dense
         solver = SoftmaxSolver(X)
         strength = (SPARSE_C if reads_sparse else LINEAR_C) / _mean_square(X)
-        loss = forward_loss(labels.likelihood(matrix), self._weights)
+        loss = forward_loss(likelihood[self._rows], self._weights)
         folds = FoldSolver(solver, make_folds(self._units, labels.best_known, 5, self._rng))
         held_out = folds.held_out(loss, strength)
         model = solver.solve(loss, strength, folds.thetas[strength].mean(axis=0), tol=TOLERANCE)
         model = replace(model, coef=model.coef.astype(np.float32))
-        return self._score_others(Member((model,), reads_sparse), held_out)
+        return {"linear": self._fit(Member((model,), reads_sparse), held_out)}
 
-    def fit_witness(self, stretch: FloatArray) -> Trained:
+    def fit_verified(self) -> Fits:
         """Fit logistic regression to the verified rows alone, on the features that matter."""
-        task, n_classes = self._task, self._task.labels.n_classes
+        task, n_classes, scale = self._task, self._task.labels.n_classes, self._feature_scale
+        if not task.verified_folds:
+            return {}
 
         def fit(rows: IntArray) -> Member:
-            X = self._everything.dense[rows] * stretch
+            X = self._everything.dense[rows] * scale
             # A class that no verified row has must keep a finite intercept.
             targets = np.eye(n_classes)[task.labels.verified[rows]] + 1e-4
             loss = cross_entropy(targets, task.verified_weights[rows])
-            model = SoftmaxSolver(X).solve(loss, WITNESS_C / _mean_square(X), tol=TOLERANCE)
-            return Member((replace(model, coef=model.coef * stretch),))
+            model = SoftmaxSolver(X).solve(loss, VERIFIED_C / _mean_square(X), tol=TOLERANCE)
+            return Member((replace(model, coef=model.coef * scale),))
 
         held_out = np.empty((len(task.labels), n_classes), np.float32)
         for train, test in task.verified_folds:
             held_out[test] = fit(train).predict_proba(self._everything[test])
-        return Trained(fit(np.flatnonzero(task.verified_weights)), held_out)
+        member = fit(np.flatnonzero(task.verified_weights))
+        return {"verified": Fit(held_out, lambda: member)}
 
-    def _score_others(self, member: Member, held_out: FloatArray) -> Trained:
+    def fit_posterior(self, posterior: FloatArray) -> Fit:
+        """Average the first kernel, a full forest, and a kernel on the features that it uses."""
+        targets = posterior[self._rows]
+        plain = self._fit_kernel(self._kernel or self._prepare_kernel(), targets)
+        self._kernel = None  # the largest thing in memory, and another is coming
+        forest = self._fit_forest(targets, POSTERIOR_LEAF)
+        return self._join(plain, forest, self._fit_kernel(self._prepare_kernel(), targets))
+
+    def _prepare_kernel(self) -> KernelRidge:
+        X, scale = self._X.dense, self._feature_scale
+        return KernelRidge(X, self._units, self._weights, scale, self._rng)
+
+    def _fit_kernel(self, kernel: KernelRidge, targets: FloatArray) -> _Part:
+        scores, model = kernel.fit(targets)
+        return model, as_probabilities(scores)
+
+    def _fit_forest(self, targets: FloatArray, leaf_rows: int) -> _Part:
+        X, units, weights = self._X.dense, self._units, self._weights
+        grown = grow_forest(X, targets, units, weights, leaf_rows, self._rng)
+        self._feature_scale = np.sqrt(grown.importance + 1e-9, dtype=np.float32)
+        return grown.model, as_probabilities(grown.held_out)
+
+    def _join(self, *parts: _Part) -> Fit:
+        models, held_out = zip(*parts, strict=True)
+        return self._fit(Member(models), np.mean(held_out, axis=0))
+
+    def _fit(self, member: Member, held_out: FloatArray) -> Fit:
+        """Add the member's scores for the rows that were not trained on."""
         if not len(self._others):
-            return Trained(member, held_out)
+            return Fit(held_out, lambda: member)
         scores = np.empty((len(self._everything), held_out.shape[1]), np.float32)
-        scores[self.rows] = held_out
+        scores[self._rows] = held_out
         for rows in np.array_split(self._others, len(self._others) // TRAINING_ROWS + 1):
             scores[rows] = member.predict_proba(self._everything[rows])
-        return Trained(member, scores)
+        return Fit(scores, lambda: member)
 
 
 def _held_out_together(task: Task) -> IntArray:
     """Return the units, or the folds where the user has a splitter of their own."""
-    folds = task.folds()  # also checks `cv`
-    if task.cv is None or isinstance(task.cv, Integral):
+    if task.cv is None or (isinstance(task.cv, Integral) and int(task.cv) > 1):
         return task.units
     fold_of_unit = np.zeros(task.units.max() + 1, np.intp)
-    for fold, (_, test) in enumerate(folds):
+    for fold, (_, test) in enumerate(task.folds()):
         fold_of_unit[task.units[test]] = fold
     return fold_of_unit[task.units]
 

@@ -1,6 +1,6 @@
-"""The ways to fit a user's learner to one task, each with held-out scores."""
+"""Any scikit-learn classifier as a learner."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -10,35 +10,52 @@ import numpy as np
 
 from unflip._core.labels import Labels
 from unflip._core.types import Classifier, Features, FloatArray, IntArray
-from unflip._learners.base import Task
+from unflip._learners.base import Fit, Fits, Schedule
 from unflip._learners.external.cross_fitting import cross_fit, out_of_fold_probabilities
-from unflip._learners.external.fitting import fit_learner, take_rows
+from unflip._learners.external.fitting import class_probabilities, fit_learner, take_rows
 from unflip._learners.external.forests import folds_for, is_bagged, out_of_bag
+from unflip._learners.external.pipelines import SharedSteps
 from unflip._learners.folds import Fold
+from unflip._learners.task import Task
+
+PLENTY_ROWS = 20_000  # with more, further rounds gain too little for their time
+
+
+class WholeView:
+    """X as the user passed it, in one block."""
+
+    def blocks(self, X: Features) -> Iterator[SharedSteps]:
+        """Yield X, ready to go once through any transformers that the fits share."""
+        yield SharedSteps(X)
 
 
 @dataclass(frozen=True)
-class Fit:
-    """Every row's probabilities from models that did not see it, and a way to fit to all rows.
+class FittedEstimator:
+    """A copy of the user's estimator, fitted to class codes."""
 
-    That last fit waits until it is known to be needed.
-    """
+    estimator: Classifier
+    n_classes: int
 
-    held_out: FloatArray
-    finish: Callable[[], tuple[Classifier, ...]]  # models whose probabilities are averaged
-
-    def average(self, other: "Fit") -> "Fit":
-        """Join two fits into one."""
-        return Fit((self.held_out + other.held_out) / 2, lambda: self.finish() + other.finish())
+    def predict_proba(self, block: SharedSteps) -> FloatArray:
+        """Return (n_rows, n_classes) probabilities."""
+        return class_probabilities(*block.run(self.estimator), self.n_classes)
 
 
-class Trainer:
-    """One learner, and the rows that it is fitted to again and again."""
+class ExternalLearner:
+    """Fits copies of an estimator to one class a row."""
+
+    view = WholeView()
 
     def __init__(self, estimator: Classifier, task: Task) -> None:
         self._estimator, self._task = estimator, task
-        self._deals = count()
-        self.has_bags = is_bagged(estimator) and isinstance(task.cv, Integral)
+        self._repeats = count()
+        self._has_bags = is_bagged(estimator) and isinstance(task.cv, Integral)
+        self._has_plenty = len(task.labels) > PLENTY_ROWS
+
+    @property
+    def schedule(self) -> Schedule:
+        """Self-train twice where that costs little: bags need no folds."""
+        return Schedule(self_training_rounds=2 if self._has_bags or not self._has_plenty else 1)
 
     def fit(self, codes: IntArray, weights: FloatArray | None) -> Fit:
         """Fit to one class a row."""
@@ -56,21 +73,25 @@ class Trainer:
                 n_jobs=task.n_jobs,
             )
 
-        # New folds for each fit, so that blending the fits averages out the luck of one deal.
-        folds = task.folds(next(self._deals))
-        if not self.has_bags:
-            return Fit(held_out(folds), lambda: (self._fit_all(codes, weights),))
+        # New folds for each fit, so that blending the fits averages out the luck of one split.
+        folds = task.folds(next(self._repeats))
+        if not self._has_bags:
+            return Fit(held_out(folds), lambda: self._predictor(self._fit_all(codes, weights)))
         forest = self._fit_all(codes, weights)
         scores, lacking = out_of_bag(forest, task.X, task.units, len(classes))
         if len(lacking):
             scores[lacking] = held_out(folds_for(lacking, folds, len(scores)))[lacking]
-        return Fit(scores, lambda: (forest,))
+        return Fit(scores, lambda: self._predictor(forest))
 
-    def fit_given(self) -> Fit:
+    def fit_noisy(self) -> Fits:
         """Fit to the labels as they are."""
-        return self.fit(self._task.labels.best_known, self._task.weights)
+        return {"noisy": self.fit(self._task.labels.best_known, self._task.weights)}
 
-    def fit_corrected(self, posterior: FloatArray) -> Fit:
+    def fit_corrected(self, likelihood: FloatArray) -> Fits:
+        """Fit nothing: an estimator's loss is its own."""
+        return {}
+
+    def fit_posterior(self, posterior: FloatArray) -> Fit:
         """Fit to each row's likeliest class, weighted by how sure that is.
 
         Trees and boosters learn less from a row entered under all its plausible classes: they
@@ -81,19 +102,22 @@ class Trainer:
             weights *= self._task.weights
         return self.fit(posterior.argmax(axis=1), weights)
 
-    def fit_witnesses(self) -> list[Fit]:
+    def fit_verified(self) -> Fits:
         """Fit to the verified rows alone, if they are enough for the learner."""
         task, labels, weights = self._task, self._task.labels, self._task.verified_weights
         if not task.verified_folds:
-            return []
+            return {}
         fit_rows = partial(_fit_verified, self._estimator, labels, weights, task.seed)
         rows = np.flatnonzero(weights)
         try:
             scores = cross_fit(fit_rows, task.X, task.verified_folds, labels.n_classes, task.n_jobs)
             model = fit_rows(take_rows(task.X, rows), rows)
         except ValueError:
-            return []  # it took all rows, so it needs more: neighbours, say, or a split of its own
-        return [Fit(scores, lambda: (model,))]
+            return {}  # it took all rows, so it needs more: neighbours, say, or a split of its own
+        return {"verified": Fit(scores, lambda: self._predictor(model))}
+
+    def _predictor(self, fitted: Classifier) -> FittedEstimator:
+        return FittedEstimator(fitted, self._task.labels.n_classes)
 
     def _fit_all(self, codes: IntArray, weights: FloatArray | None) -> Classifier:
         task, classes = self._task, self._task.labels.classes

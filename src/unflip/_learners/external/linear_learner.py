@@ -11,10 +11,10 @@ from scipy import sparse
 from sklearn.utils.parallel import Parallel, delayed
 
 from unflip._core.types import Classifier, Features, FloatArray, IntArray
-from unflip._learners.base import Task
+from unflip._learners.base import Fit, Fits, Predictor, Schedule
 from unflip._learners.external.cross_fitting import FoldSolver, assemble
 from unflip._learners.external.fitting import prepared_clone, take_rows
-from unflip._learners.external.learner import Fit, Trainer
+from unflip._learners.external.learner import ExternalLearner
 from unflip._learners.external.logistic import (
     fit_logistic,
     inverse_strength,
@@ -28,14 +28,16 @@ from unflip._learners.external.pipelines import (
     with_final_step,
 )
 from unflip._learners.folds import Fold
+from unflip._learners.task import Task
 from unflip._linear.losses import Loss, forward_loss, label_loss
 from unflip._linear.solver import SoftmaxSolver
 
 FINAL_TOL = 1e-6  # closer than that of the held-out scores, by which the fit is calibrated
+STRONG_PENALTY = 15  # times the estimator's own: noise calls for more than clean labels do
 KEPT_CELLS = 2**27  # of the folds' transformed features; those beyond are made again for each fit
 
 
-class LinearTrainer(Trainer):
+class LinearLearner(ExternalLearner):
     """All fits use the same folds, so they share transformers and start from one another."""
 
     def __init__(self, estimator: Classifier, task: Task) -> None:
@@ -44,38 +46,44 @@ class LinearTrainer(Trainer):
         self._kept: list[FoldSolver] = []
         self._room = KEPT_CELLS
 
+    @property
+    def schedule(self) -> Schedule:
+        """Lean on the forward loss, which on a large table leaves self-training little to add."""
+        return Schedule(1, 0) if self._has_plenty else Schedule(2, 1)
+
     def fit(self, codes: IntArray, weights: FloatArray | None) -> Fit:
         """Fit to one class a row."""
         return self._fit(label_loss(codes, self._task.labels.n_classes, weights))
 
-    def fit_given(self) -> Fit:
+    def fit_noisy(self) -> Fits:
         """Fit to the given labels. If they prove clean, a small X gets the learner's own fit."""
-        fit, task, labels = super().fit_given(), self._task, self._task.labels
+        fit, task, labels = super().fit_noisy()["noisy"], self._task, self._task.labels
 
-        def finish() -> tuple[Classifier, ...]:
+        def finish() -> Predictor:
             if solver_stands_in(final_step(self._estimator), self._whole[1], labels.n_classes):
                 return fit.finish()
-            return (self._fit_all(labels.best_known, task.weights),)
+            return self._predictor(self._fit_all(labels.best_known, task.weights))
 
-        return replace(fit, finish=finish)
+        return {"noisy": Fit(fit.held_out, finish)}
 
-    def fit_forward(self, matrix: FloatArray, firmness: float = 1) -> Fit:
-        """Fit by the forward loss, under `firmness` times the learner's own penalty."""
-        labels, weights = self._task.labels, self._task.weights
-        return self._fit(forward_loss(labels.likelihood(matrix), weights), firmness)
+    def fit_corrected(self, likelihood: FloatArray) -> Fits:
+        """Fit by the forward loss, under the estimator's own penalty and perhaps a stronger one."""
+        loss = forward_loss(likelihood, self._task.weights)
+        penalized = {} if self._has_plenty else {"penalized": self._fit(loss, STRONG_PENALTY)}
+        return penalized | {"corrected": self._fit(loss)}
 
-    def _fit(self, loss: Loss, firmness: float = 1) -> Fit:
-        C = inverse_strength(final_step(self._estimator)) / firmness
+    def _fit(self, loss: Loss, penalty_factor: float = 1) -> Fit:
+        C = inverse_strength(final_step(self._estimator)) / penalty_factor
         parts = chain.from_iterable(solver.test_scores(loss, C) for solver in self._fold_solvers())
         held_out = assemble(parts, self._folds, loss.n_classes)
         start = self._kept[0].thetas[C].mean(axis=0) if self._is_alone else None
 
-        def finish() -> tuple[Classifier, ...]:
+        def finish() -> Predictor:
             model, features, solver = self._whole
             # Lighter rows make the learner's own penalty count for more.
-            lighter = replace(loss, weights=loss.weights / firmness)
+            lighter = replace(loss, weights=loss.weights / penalty_factor)
             learner = fit_logistic(final_step(model), features, lighter, solver, start, FINAL_TOL)
-            return (with_final_step(model, learner),)
+            return self._predictor(with_final_step(model, learner))
 
         return Fit(held_out, finish)
 

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unflip._core.labels import Labels
 from unflip._core.types import FloatArray, IntArray
 from unflip._linear.losses import LEAST_LIKELIHOOD
-from unflip._noise.candidates import Candidates
+from unflip._noise.batch import Batch
 
 
 class Evidence:
@@ -18,15 +17,14 @@ class Evidence:
     wrong label is this row's, the likelihood is `right · (1 − rate) + wrong(shares) · rate`.
     """
 
-    def __init__(self, candidates: Candidates, labels: Labels, weights: FloatArray) -> None:
-        self.candidates, self.labels = candidates, labels
-        self.weights = weights.astype(np.float32)
+    def __init__(self, batch: Batch) -> None:
+        candidates, labels = batch.candidates, batch.labels
+        self.candidates, self.labels, self.weights = candidates, labels, batch.weights
         self.cells = candidates.cells(labels.given)
         self.differs = (1 - candidates.marks(labels.given)) * labels.is_given
         self.allowed = candidates.allowed(labels.verified)
         self._agrees = 1 - self.differs
         self.right = self.allowed * self._agrees
-        self.label_counts = np.bincount(labels.best_known, weights, labels.n_classes).astype(float)
 
     def wrong(self, shares: FloatArray) -> FloatArray:
         """Return the likelihood if the slot's class got a wrong label; 1 without a given label."""
@@ -38,10 +36,6 @@ class Evidence:
         likelihood: FloatArray = self.differs * shares * rate + self._agrees * (1 - rate)
         likelihood[:, ~self.labels.is_given] = 1
         return likelihood
-
-    def with_verified(self, likelihood: FloatArray) -> FloatArray:
-        """Put the verified class in place of the given label's likelihood, where there is one."""
-        return np.where(self.labels.is_verified, self.allowed, likelihood)
 
     def split(self, proba: FloatArray, rates: FloatArray) -> "Split":
         """Split each row's chance of its labels, under these probabilities and noise rates."""
@@ -86,10 +80,3 @@ class Split(NamedTuple):
         """Return that of all the rows."""
         chance = self.right + np.einsum("sr,sr->r", self.wrong, shares)
         return float((np.log(chance) * self.weights).sum(dtype=float))
-
-
-def posterior(proba: FloatArray, likelihood: FloatArray) -> FloatArray:
-    """P(true class | features, labels) by Bayes' rule. Both inputs are (n_slots, n_rows)."""
-    joint = proba * (likelihood + LEAST_LIKELIHOOD)
-    joint /= joint.sum(axis=0)
-    return joint

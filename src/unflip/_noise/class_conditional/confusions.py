@@ -10,7 +10,7 @@ import numpy as np
 
 from unflip._core.types import FloatArray
 from unflip._linear.climbing import climb
-from unflip._noise.evidence import Evidence, Split
+from unflip._noise.class_conditional.evidence import Evidence, Split
 
 STRENGTHS = [0.25 * 3**power for power in range(8)]  # of the Dirichlet prior, in rows a class
 STRENGTH_ROWS = 16_000  # enough to choose among them

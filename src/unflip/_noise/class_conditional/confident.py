@@ -11,7 +11,7 @@ import numpy as np
 from unflip._core.labels import Labels
 from unflip._core.types import FloatArray, IntArray
 from unflip._noise.candidates import Candidates
-from unflip._noise.evidence import Evidence
+from unflip._noise.class_conditional.evidence import Evidence
 
 PLATEAU_ROWS = 40  # smaller classes can show a plateau only together
 POOLED_ROWS = 8

@@ -1,0 +1,1 @@
+"""One label a row, whose chance of being wrong depends on the true class alone."""

@@ -1,0 +1,44 @@
+"""From the user's `estimator` to a learner, and from what it learned back to an estimator."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from unflip._core.types import Classifier, FloatArray
+from unflip._learners.base import Average
+from unflip._learners.builtin.learner import BuiltinLearner
+from unflip._learners.external.class_weights import check_class_weights, class_weights
+from unflip._learners.external.learner import ExternalLearner, FittedEstimator
+from unflip._learners.external.linear_learner import LinearLearner
+from unflip._learners.external.logistic import shares_objective
+from unflip._learners.external.pipelines import final_step
+from unflip._learners.task import Task
+from unflip._noise.choice import choose_noise_model
+from unflip._noise.fit import NoiseFit
+from unflip._training.ensemble import Ensemble
+from unflip._training.schedule import train
+
+
+def fit_ensemble(
+    estimator: Classifier | None, task: Task, matrix: FloatArray | None
+) -> tuple[Ensemble, NoiseFit]:
+    """Train `estimator`, or else the built-in learner. `matrix` is T where the user knows it."""
+    model, classes = choose_noise_model(task.labels, matrix), task.labels.classes
+    if estimator is None:
+        return train(task, BuiltinLearner(task), model)
+    check_class_weights(estimator, classes)
+    kind = LinearLearner if shares_objective(final_step(estimator)) else ExternalLearner
+    ensemble, noise = train(task, kind(estimator, task), model)
+    # Calibration has taken out the tilt that class weights gave the learner's scores.
+    sample = noise.sample
+    counts = sample.candidates.class_sums(sample.from_answers * noise.batch.weights)
+    weights = class_weights(estimator, classes, np.maximum(counts[: len(classes)], 1))
+    return replace(ensemble, class_weight=weights), noise
+
+
+def corrected_estimator(ensemble: Ensemble) -> Classifier:
+    """Return the last fit of the user's estimator to all rows; of the built-in learner, all."""
+    name = [name for name, target in ensemble.trained_on.items() if target != "verified"][-1]
+    member = ensemble.members[name]
+    last = member.predictors[-1] if isinstance(member, Average) else member
+    return last.estimator if isinstance(last, FittedEstimator) else ensemble
