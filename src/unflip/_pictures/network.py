@@ -1,5 +1,6 @@
 """A pretrained timm network that turns pictures into vectors. Nothing else here needs PyTorch."""
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -35,7 +36,7 @@ class Network:
         """Return a vector of unit length for each file, or NaN where it is no picture."""
         vectors = np.full((len(paths), len(self.probe)), np.nan, np.float32)
         with ThreadPoolExecutor(torch.get_num_threads()) as threads:
-            for rows in row_blocks(len(paths), self._size[0] * self._size[1], BATCH_PIXELS):
+            for rows in row_blocks(len(paths), math.prod(self._size), BATCH_PIXELS, least_rows=1):
                 batch = list(threads.map(self._read, paths[rows]))
                 if readable := [pixels for pixels in batch if pixels is not None]:
                     vectors[rows][[pixels is not None for pixels in batch]] = self._run(readable)
