@@ -14,6 +14,12 @@ class Spellings(StrEnum):
     KEEP = "keep"
 
 
+class Assumption(StrEnum):
+    """What the user knows of how the wrong labels arose."""
+
+    CLASS_CONDITIONAL = "class-conditional"
+
+
 @dataclass(frozen=True)
 class Source:
     """A table's file, and how to read it where the file does not say."""
@@ -23,6 +29,7 @@ class Source:
     encoding: str | None = None
     decimal: DecimalMark | None = None
     dates: DateOrder | None = None
+    header: bool | None = None
 
     @property
     def suffix(self) -> str:
@@ -31,7 +38,9 @@ class Source:
 
     @property
     def stem(self) -> str:
-        """The file's name without its endings."""
+        """The file's name without its endings, or the folder's name."""
+        if self.path.is_dir():
+            return self.path.resolve().name
         return Path(self.path.stem).stem if self.is_gzipped else self.path.stem
 
     @property
@@ -56,3 +65,13 @@ class AuditOptions:
     embed: str | None = None
     spellings: Spellings | None = None
     seed: int = 0
+    other_labels: tuple[str, ...] = ()  # further labellers' columns
+    labeller: str | None = None
+    item: str | None = None  # --id
+    unlabelled: tuple[str, ...] = ()
+    assume: Assumption | None = None
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Every column that was named by `--label`."""
+        return (self.label, *self.other_labels)
