@@ -7,9 +7,9 @@ if TYPE_CHECKING:
     from unflip._core.estimate import Estimate
     from unflip._core.votes import Votes
     from unflip.audit import LabelAudit, audit_labels
-    from unflip.classifier import NoisyLabelClassifier
+    from unflip.classifier import NoisyLabelClassifier, load_model
 
-__all__ = ["Estimate", "LabelAudit", "NoisyLabelClassifier", "Votes", "audit_labels"]
+__all__ = ["Estimate", "LabelAudit", "NoisyLabelClassifier", "Votes", "audit_labels", "load_model"]
 __version__ = "0.1.0"
 
 # Imported on first use, so that `unflip --help` does not wait for scikit-learn.
@@ -19,6 +19,7 @@ _HOMES = {
     "NoisyLabelClassifier": "unflip.classifier",
     "Votes": "unflip._core.votes",
     "audit_labels": "unflip.audit",
+    "load_model": "unflip.classifier",
 }
 _MODULES = (
     "audit",

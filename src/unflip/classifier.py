@@ -1,7 +1,10 @@
 """One classifier for noisy labels, with nothing to tune."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
@@ -11,8 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from unflip._core.labels import Labels, pandas_index, read_labels
 from unflip._core.matrix import read_transition_matrix
+from unflip._core.progress import progress_bar, report_progress
 from unflip._core.types import Classifier, Features, FloatArray, LabelArray, Seed
-from unflip._learners.builtin.encoding import TableEncoder
+from unflip._features.building import Encoded
+from unflip._features.embedding import read_embed
 from unflip._learners.external.fitting import MAX_SEED
 from unflip._learners.external.inputs import (
     fit_features,
@@ -21,12 +26,13 @@ from unflip._learners.external.inputs import (
     read_sample_weight,
 )
 from unflip._learners.task import Task
+from unflip._model_file.model import Model
+from unflip._model_file.schema import read_model, write_model
 from unflip._noise.user_scores import fit_new_labels
 from unflip._training.estimators import corrected_estimator, fit_ensemble
-from unflip._training.progress import progress_bar
 from unflip.audit import LabelAudit
 
-__all__ = ["NoisyLabelClassifier"]
+__all__ = ["NoisyLabelClassifier", "load_model"]
 
 
 class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -39,8 +45,13 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     ----------
     estimator : classifier or Pipeline, optional
         Does the learning, and gets X untouched. By default a built-in ensemble does, which takes
-        numbers, missing values, categories and sparse matrices with no scaling or encoding.
+        arrays, sparse matrices, lists of texts, and DataFrames with numbers, gaps, dates,
+        categories, free text and embeddings, with no scaling or encoding.
         Its `class_weight` tilts the predictions, and leaves the audit as it is.
+    embed : bool or str, optional
+        Also read free text with a pretrained model, which is downloaded the first time: True for
+        a small English one, or a name on the Hugging Face hub, or a folder. It needs the `text`
+        extra and the built-in learner.
     transition_matrix : "auto", array-like or DataFrame, default="auto"
         T, if it is known: rows are true classes. A DataFrame is matched by its labels.
     cv : int or splitter, default=5
@@ -62,6 +73,8 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         ``T[i, j]``, the chance that a row of true class i carries the label j.
     audit_ : LabelAudit
         The audit of the training labels.
+    column_kinds_ : dict of str to str
+        What the built-in learner read each column of a table as, or why it left it out.
     estimator_ : object
         The corrected fit of `estimator`, to positions in `classes_`, or the built-in model.
         `predict` blends it with the learner's other fits and calibrates them, which is better.
@@ -84,6 +97,7 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self,
         estimator: Classifier = None,
         *,
+        embed: bool | str | None = None,
         transition_matrix: Any = "auto",
         cv: Any = 5,
         random_state: Seed = None,
@@ -91,6 +105,7 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         verbose: bool = False,
     ) -> None:
         self.estimator = estimator
+        self.embed = embed
         self.transition_matrix = transition_matrix
         self.cv = cv
         self.random_state = random_state
@@ -110,7 +125,7 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
         Parameters
         ----------
-        X : array, sparse matrix, DataFrame, or whatever `estimator` takes
+        X : array, sparse matrix, DataFrame, list of texts, or whatever `estimator` takes
             The features, one item a row.
         y : array-like of shape (n_rows,)
             The noisy labels. One may be missing only where the row is verified.
@@ -129,20 +144,30 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self
         """
         labels = read_labels(y, y_verified=y_verified, inclusion_probability=inclusion_probability)
-        X = fit_features(self, X, y)
+        encoded = X if isinstance(X, Encoded) else None  # the command screens its columns first
+        X = fit_features(self, X if encoded is None else encoded.matrix, y)
         matrix = self._known_matrix(labels.classes)
         weights = read_sample_weight(sample_weight, len(labels))
         labels = _with_index(labels, X)
         seed = check_random_state(self.random_state).randint(MAX_SEED)
         cv = list(self.cv) if isinstance(self.cv, Iterator) else self.cv  # it is used repeatedly
-        with progress_bar(self.verbose) as report:
+        if (embed := read_embed(self.embed)) and self.estimator is not None:
+            raise ValueError("embed= is for the built-in learner; `estimator` gets X untouched.")
+        with progress_bar("Preparing features") if self.verbose else nullcontext():
             if self.estimator is None:
-                self._encoder = TableEncoder.fit(X)
-            task = Task(self._encode(X), labels, weights, groups, cv, seed, self.n_jobs, report)
+                encoded = encoded or Encoded.of(X, embed)
+            features, readable = (X, X) if encoded is None else (encoded.matrix, encoded.readable)
+            task = Task(features, labels, weights, groups, cv, seed, self.n_jobs, report_progress)
             self._ensemble, noise = fit_ensemble(self.estimator, task, matrix)
-            self.estimator_ = corrected_estimator(self._ensemble)
-            self.audit_ = LabelAudit(noise, matrix=matrix)
+            self.audit_ = LabelAudit(noise, matrix=matrix, X=readable)
         self.classes_, self.transition_matrix_ = labels.classes, self.audit_.transition_matrix
+        self._has_signal = noise.has_signal
+        if encoded is None:
+            self.estimator_, self.column_kinds_ = corrected_estimator(self._ensemble), {}
+        else:
+            fitted = self._ensemble, self.transition_matrix_, noise.has_signal
+            self.estimator_ = Model(self.classes_, encoded.columns, *fitted)
+            self.column_kinds_ = encoded.used | encoded.left_out
         return self
 
     @property
@@ -153,7 +178,8 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     def predict_proba(self, X: Features) -> FloatArray:
         """Return calibrated probabilities of the true class, in the order of `classes_`."""
-        return self._ensemble.predict_proba(self._encode(predict_features(self, X)))
+        features = self._encode(X)
+        return self._ensemble.predict_proba(features)
 
     def predict(self, X: Features) -> LabelArray:
         """Return each row's likeliest true class."""
@@ -182,7 +208,8 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         >>> model.audit([[0, 0], [6, 6], [6, 5]], [0, 1, 0]).suggested_label
         array([0, 1, 1])
         """
-        proba = self._ensemble.true_class_proba(self._encode(predict_features(self, X)))
+        features = self._encode(X)
+        proba = self._ensemble.true_class_proba(features)
         labels = read_labels(
             y,
             y_verified=y_verified,
@@ -192,8 +219,26 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         labels = _with_index(labels, X)
         if len(labels) != len(proba):
             raise ValueError(f"X has {len(proba)} rows, but y has {len(labels)}.")
-        has_signal = self.audit_.verdict.has_signal
-        return LabelAudit(fit_new_labels(proba, labels, self.transition_matrix_, has_signal))
+        noise = fit_new_labels(proba, labels, self.transition_matrix_, self._has_signal)
+        return LabelAudit(noise, X=X)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model to a file that `load_model` and `unflip predict` read.
+
+        The file holds what prediction needs, which includes words, categories and features of
+        training rows, but not `audit_`. Only the built-in learner can be saved in this way.
+
+        Examples
+        --------
+        See `load_model`.
+        """
+        check_is_fitted(self)
+        if not isinstance(self.estimator_, Model):
+            raise TypeError(
+                f"Only the built-in learner can be saved, not {type(self.estimator_).__name__}: "
+                "a model file holds no code. Use pickle or joblib for a learner of your own."
+            )
+        write_model(self.estimator_, Path(path))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -203,7 +248,10 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         return tags
 
     def _encode(self, X: Features) -> Features:
-        return self._encoder.transform(X) if self.estimator is None else X
+        check_is_fitted(self)
+        if hasattr(self, "audit_"):  # a model from a file finds its columns among others
+            X = predict_features(self, X)
+        return self.estimator_.columns.transform(X) if isinstance(self.estimator_, Model) else X
 
     def _known_matrix(self, classes: LabelArray) -> FloatArray | None:
         if not isinstance(self.transition_matrix, str):
@@ -213,6 +261,47 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
                 f"transition_matrix must be 'auto' or a matrix, not {self.transition_matrix!r}."
             )
         return None
+
+
+def load_model(
+    path: str | PathLike[str], *, embed: bool | str | None = None
+) -> NoisyLabelClassifier:
+    """Read a model from `NoisyLabelClassifier.save` or `unflip audit`. Nothing in the file is run.
+
+    Parameters
+    ----------
+    path : str or Path
+        The model file.
+    embed : bool or str, optional
+        For a model that reads text with a pretrained one: True to download that if it is not on
+        this machine, or else its folder. Nothing is downloaded otherwise.
+
+    Returns
+    -------
+    NoisyLabelClassifier
+        It predicts and audits new rows, and finds its columns by name, among any others. It has
+        no `audit_` of the training rows.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> texts = [f"{word} {n}" for word in ("my refund", "no login") for n in range(20)]
+    >>> model = NoisyLabelClassifier(random_state=0).fit(texts, ["money"] * 20 + ["access"] * 20)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     model.save(f"{folder}/model.unflip")
+    ...     loaded = load_model(f"{folder}/model.unflip")
+    >>> loaded.predict(["refunds, please"]).tolist()
+    ['money']
+    """
+    model = read_model(Path(path)).with_embedding_from(read_embed(embed))
+    loaded = NoisyLabelClassifier(embed=embed)
+    loaded.estimator_, loaded._ensemble, loaded._has_signal = (
+        model,
+        model.ensemble,
+        model.has_signal,
+    )
+    loaded.classes_, loaded.transition_matrix_ = model.classes, model.transition_matrix
+    return loaded
 
 
 def _with_index(labels: Labels, X: Features) -> Labels:

@@ -73,9 +73,8 @@ def learner_input():
     def read(name, **options):
         options = AuditOptions(Source(Path(name)), "label", Path("out"), **options)
         dataset = Dataset.read(options)
-        features, left_out = build_features(dataset, options)
-        X = features.encode(dataset.audited_data)
-        fates = {encoder.column: encoder.kind for encoder in features.encoders} | left_out
+        encoded = build_features(dataset, options)
+        X, fates = encoded.matrix, encoded.used | encoded.left_out
         X = X.toarray() if sparse.issparse(X) else X
         return X, dataset.label_arguments()["y"].tolist(), fates
 

@@ -26,6 +26,8 @@ def recorded_vectors(monkeypatch):
     folder = FIXTURES / "format-1"
     texts = pd.read_csv(folder / "embedded-table.csv")["note"]
     vectors = dict(zip(texts, np.load(folder / "embedded-vectors.npy"), strict=True))
+    vectors[embedding.PROBE] = read_model(folder / "embedded.unflip").columns.dense[0].probe
+    monkeypatch.setenv("UNFLIP_CACHE", "cache")
 
     class Recording:
         def embed(self, texts, batch_size):

@@ -114,7 +114,7 @@ def test_the_built_in_learner_takes_a_mixed_table_as_it_is(data, table):
     assert model.predict(table[:1].assign(kind="unheard of", size=None)).shape == (1,)
     with pytest.raises(ValueError, match="same order"):
         model.predict(table[table.columns[::-1]])
-    with pytest.raises(ValueError, match="'size' held numbers"):
+    with pytest.raises(ValueError, match=r"'size' holds 'big'.*a number"):
         model.predict(table.assign(size="big"))
 
 
@@ -142,8 +142,6 @@ def test_the_built_in_learner_takes_wide_sparse_text(data, texts, n_verified):
     model.fit(X[:300], data.y[:300], data.verified(np.arange(n_verified))[:300])
     assert model.score(X[300:], data.truth[300:]) > 0.95
     assert_allclose(model.predict_proba(X[:3].toarray()), model.predict_proba(X[:3]), atol=1e-5)
-    with pytest.raises(ValueError, match=r"list of texts.*Pipeline"):
-        model.fit(texts, data.y)
 
 
 @pytest.mark.parametrize("last", [LogisticRegression(), MultinomialNB()], ids=str)

@@ -9,10 +9,25 @@ import numpy as np
 
 from unflip._cells.notation import Notation
 from unflip._cells.text import Cells, as_text, distinct, tidy
+from unflip._core.threads import allowed_threads
 from unflip._core.types import FloatArray
+from unflip._features.cache import cache_folder, cached_vectors
 
-_PROBE = "A short sentence whose vector tells one model from another."
+AUTO = "auto"  # in place of a name: the default model for what a column holds
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+PROBE = "A short sentence whose vector tells one model from another."
+SAME_MODEL = 0.99  # the least cosine between two probes
+BATCH_TEXTS = 16
 _loaded: dict[str, Any] = {}
+
+
+def read_embed(embed: object) -> str | None:
+    """Check a user's `embed`, and return a model's name or folder, `AUTO` or None."""
+    if embed is None or isinstance(embed, bool):
+        return AUTO if embed else None
+    if not isinstance(embed, str | Path):
+        raise TypeError(f"embed must be True, a model's name or a folder, not {embed!r}.")
+    return str(embed)
 
 
 @dataclass(frozen=True)
@@ -27,14 +42,14 @@ class Embedding:
     @classmethod
     def fit(cls, column: str, model: str) -> Self:
         """Load the model that the user asked for, downloading it if need be."""
+        model = DEFAULT_MODEL if model == AUTO else model
         model = str(Path(model).resolve()) if Path(model).is_dir() else model
-        return cls(column, model, _embed(_load(model, download=True), [_PROBE])[0])
+        return cls(column, model, _embed(_load(model, download=True), [PROBE])[0])
 
     def moved_to(self, model: str) -> Self:
-        """Take the same model from another place."""
-        moved = self.fit(self.column, model)
-        if moved.width != self.width or moved.probe @ self.probe < 0.99:
-            raise ValueError(f"--embed {model} is not the model that was trained on, {self.model}.")
+        """Take the same model from another place; `AUTO` fetches it from where it came."""
+        moved = self.fit(self.column, self.model if model == AUTO else model)
+        self._check_is_same(moved.probe, moved.model)
         return moved
 
     @property
@@ -44,20 +59,33 @@ class Embedding:
 
     def encode(self, cells: Cells, notation: Notation) -> FloatArray:
         """Return (n_rows, width) vectors. A name read from a model file starts no download."""
-        texts, rows = distinct(tidy(as_text(cells)))
-        return _embed(_load(self.model, download=False), texts.to_pylist())[rows]
+        values, rows = distinct(tidy(as_text(cells)))
+        texts = values.to_pylist()
+        order = np.argsort([len(text) for text in texts], kind="stable")  # for less padding
+
+        def compute(positions: list[int]) -> FloatArray:
+            model = _load(self.model, download=False)
+            self._check_is_same(_embed(model, [PROBE])[0], self.model)
+            return _embed(model, [texts[at] for at in order[positions]])
+
+        keys = [texts[at].encode() for at in order]
+        vectors = cached_vectors(self.probe, keys, compute, "Embedding the texts")
+        return vectors[np.argsort(order)[rows]]
+
+    def _check_is_same(self, probe: FloatArray, place: str) -> None:
+        lengths = np.linalg.norm(probe) * np.linalg.norm(self.probe)
+        if len(probe) != self.width or probe @ self.probe < SAME_MODEL * lengths:
+            raise ValueError(f"{place} is not the model that was trained on, {self.model}.")
 
 
 def _embed(model: Any, texts: list[str]) -> FloatArray:
-    order = np.argsort([len(text) for text in texts], kind="stable")  # batches need less padding
-    vectors = np.array(list(model.embed([texts[at] for at in order], batch_size=32)), np.float32)
-    return vectors[np.argsort(order)]
+    return np.array(list(model.embed(texts, batch_size=BATCH_TEXTS)), np.float32)
 
 
 def _load(name: str, *, download: bool) -> Any:
     if name in _loaded:
         return _loaded[name]
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     try:
         from fastembed import TextEmbedding
         from fastembed.common.model_description import ModelSource, PoolingType
@@ -71,11 +99,19 @@ def _load(name: str, *, download: bool) -> Any:
         )
     try:
         _loaded[name] = TextEmbedding(
-            name, specific_model_path=folder and str(folder), local_files_only=not download
+            name,
+            cache_dir=os.environ.get("FASTEMBED_CACHE_PATH") or str(cache_folder("models")),
+            threads=allowed_threads(),
+            specific_model_path=folder and str(folder),
+            local_files_only=not download,
         )
     except Exception as error:  # the hub's, the tokenizer's and ONNX's errors share no base
+        advice = (
+            "Name a model in ONNX form, on the Hugging Face hub or in a folder."
+            if download
+            else "To download it or say where it is, pass --embed, or embed= to load_model."
+        )
         raise ValueError(
-            f"The embedding model {name!r} cannot be loaded ({error}). Pass --embed with the hub "
-            "name or the folder of a model in ONNX form."
+            f"The embedding model {name!r} cannot be loaded ({error}). {advice}"
         ) from None
     return _loaded[name]

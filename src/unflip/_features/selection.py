@@ -1,60 +1,113 @@
 """What each column holds, and which columns a classifier must not learn from."""
 
 import re
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from unflip._cells.dates import date_readings
 from unflip._cells.notation import Notation, is_readable
-from unflip._cells.numbers import is_numeric, number_readings, plain_numbers
+from unflip._cells.numbers import number_readings, plain_numbers
 from unflip._cells.text import Cells, distinct_folded, is_plain, matches, sample_values
 from unflip._core.types import FloatArray, IntArray
 from unflip._features.embedding import Embedding
-from unflip._features.encoders import Category, Date, Number
+from unflip._features.encoders import Category, Date, Flag, Number, Vector
 from unflip._features.tfidf import UNSPACED, Tfidf
 
-DenseEncoder: TypeAlias = Number | Date | Category | Embedding
+Pretrained: TypeAlias = Embedding
+Vectors: TypeAlias = Vector | Pretrained
+DenseEncoder: TypeAlias = Number | Date | Flag | Category | Vectors
 Encoder: TypeAlias = DenseEncoder | Tfidf
+Choice: TypeAlias = Sequence[Encoder] | str  # a column's encoders, or the reason to leave it out
 
 FEW_VALUES = 30
+FEW_ROWS = 10
 INDICATOR_CELLS = 16_000_000  # for one column
+INDICATORS = 16, 300  # the least and the most that it may take
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|index(_level)?|idx|row|no|nr|unnamed|column \d+)([\W_\d]*$))"
     r"|[a-z](Id|ID)$|^#$"
 )
 
 
-def choose_encoder(
-    name: str, cells: Cells, labels: IntArray, notation: Notation, embed: str | None, forced: bool
-) -> Encoder | str:
-    """Return a column's fitted encoder, or the reason to leave it out. `forced` waives doubts."""
+def choose_encoders(
+    name: str,
+    cells: Cells,
+    notation: Notation,
+    embed: str | None,
+    labels: IntArray | None = None,
+    forced: bool = False,
+) -> Choice:
+    """Fit a column's encoders, by its type or else by what it holds.
+
+    A file has columns that must not be learned from, so with `labels` each is screened, unless it
+    is `forced`. The columns of an X in Python are features by the user's word.
+    """
+    if Vector.is_stored_in(cells):
+        widths = set(np.unique(Vector.lengths(cells)).tolist()) - {0}
+        return [Vector(name, *widths)] if len(widths) == 1 else "holds lists of different lengths"
     if not is_plain(cells):
         return "holds lists, records or bytes"
-    sample = sample_values(cells)
-    if len(sample) and (is_numeric(cells) or _are_numbers(sample)):
-        numbers = notation.read_numbers(cells, name)
-        reason = _doubt(_codes(numbers), labels, _numbers_identify(name, numbers), forced)
-        return reason or Number(name)
-    if len(sample) and is_readable(date_readings(sample)):
-        return _doubt(_codes(notation.read_dates(cells, name)), labels, False, forced) or Date(name)
-    values, rows = distinct_folded(cells)
+    if labels is None and pa.types.is_boolean(cells.type):
+        return [Flag(name)]
+    encoder = _number_or_date(name, cells)
+    if encoder is None:
+        return _choose_for_words(name, cells, embed, labels, forced)
+    try:
+        values = encoder.read(cells, notation)
+    except ValueError:  # it can be read in two ways, and only the command has options to say which
+        if labels is not None:
+            raise
+        return _choose_for_words(name, cells, embed, labels, forced)
+    if labels is None:
+        return [encoder]
+    identifies = isinstance(encoder, Number) and _numbers_identify(name, values)
+    return _doubt(_codes(values), labels, identifies, forced) or [encoder]
+
+
+def text_encoders(name: str, cells: Cells, embed: str | None) -> Choice:
+    """Fit TF-IDF to a column of free text, and beside it any embedding that was asked for."""
+    tfidf = Tfidf.fit(name, cells)
+    encoders: list[Encoder] = [tfidf] if len(tfidf.idf) else []
+    if embed is not None:
+        encoders.append(Embedding.fit(name, embed))
+    return encoders or "no word occurs twice"
+
+
+def _number_or_date(name: str, cells: Cells) -> Number | Date | None:
+    if Number.is_stored_in(cells):
+        return Number(name)
+    if Date.is_stored_in(cells):
+        return Date(name)
+    if pa.types.is_dictionary(cells.type) or not len(sample := sample_values(cells)):
+        return None
+    if _are_numbers(sample):
+        return Number(name)
+    return Date(name) if is_readable(date_readings(sample)) else None
+
+
+def _choose_for_words(
+    name: str, cells: Cells, embed: str | None, labels: IntArray | None, forced: bool
+) -> Choice:
+    sample, (values, rows) = sample_values(cells), distinct_folded(cells)
     codes = np.where(matches(values, ".")[rows], rows, -1)
-    is_varied = 2 * len(values) > int(np.sum(codes >= 0)) > 10
+    n_filled = int(np.sum(codes >= 0))
+    is_varied = 2 * len(values) > n_filled and (n_filled > FEW_ROWS or _are_sentences(sample))
     if reason := _doubt(codes, labels, is_varied and _words_identify(name, sample), forced):
         return reason
+    if len(values) <= 3 and set(values.to_pylist()) <= {"true", "false", ""}:
+        return [Flag(name)]
     if is_varied or (len(values) > FEW_VALUES and _are_sentences(sample)):
-        if embed is not None:
-            return Embedding.fit(name, embed)
-        text = Tfidf.fit(name, cells)
-        return text if len(text.idf) else "no word occurs twice"
-    most = int(np.clip(INDICATOR_CELLS // len(rows), 16, 300))
+        return text_encoders(name, cells, embed)
+    most = int(np.clip(INDICATOR_CELLS // len(rows), *INDICATORS))
     category = Category.fit(name, values, rows, most)
-    return category if category.width else "no value occurs twice"
+    return [category] if category.width else "no value occurs twice"
 
 
-def _doubt(codes: IntArray, labels: IntArray, identifies: bool, forced: bool) -> str | None:
+def _doubt(codes: IntArray, labels: IntArray | None, identifies: bool, forced: bool) -> str | None:
     counts = np.bincount(codes + 1)
     if counts.max() >= len(codes) - 1:  # one odd cell teaches nothing
         return "constant" if counts.argmax() else "empty"
@@ -63,7 +116,8 @@ def _doubt(codes: IntArray, labels: IntArray, identifies: bool, forced: bool) ->
     if identifies:
         return "identifier"
     filled = codes >= 0
-    return "restates the label" if _restates(codes[filled], labels[filled]) else None
+    restates = labels is not None and _restates(codes[filled], labels[filled])
+    return "restates the label" if restates else None
 
 
 def _are_numbers(sample: Cells) -> bool:

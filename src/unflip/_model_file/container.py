@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
@@ -38,7 +39,7 @@ class RefusedError(Exception):
 
 
 def write_record(path: Path, record: Record) -> None:
-    """Write a record under the current format's version."""
+    """Write a record under the current format's version, whole or not at all."""
     arrays: list[Any] = []
 
     def pack(value: Any) -> Any:
@@ -51,12 +52,14 @@ def write_record(path: Path, record: Record) -> None:
         return {"array": len(arrays) - 1}
 
     index = json.dumps({"format": FORMAT, "version": VERSION, **record}, default=pack)
-    with ZipFile(path, "w") as archive:
-        # A ZipInfo has a fixed date, so the same model gives the same bytes.
-        archive.writestr(ZipInfo(_INDEX), index, ZIP_DEFLATED)
-        for at, array in enumerate(arrays):
-            with archive.open(ZipInfo(f"{at}.npy"), "w", force_zip64=True) as file:
-                np.lib.format.write_array(file, array, allow_pickle=False)
+    with TemporaryDirectory(prefix=".unflip-", dir=path.parent) as scratch:
+        with ZipFile(draft := Path(scratch, path.name), "w") as archive:
+            # A ZipInfo has a fixed date, so the same model gives the same bytes.
+            archive.writestr(ZipInfo(_INDEX), index, ZIP_DEFLATED)
+            for at, array in enumerate(arrays):
+                with archive.open(ZipInfo(f"{at}.npy"), "w", force_zip64=True) as file:
+                    np.lib.format.write_array(file, array, allow_pickle=False)
+        draft.replace(path)
 
 
 @contextmanager

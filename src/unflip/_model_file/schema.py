@@ -5,6 +5,7 @@ holds every constant that prediction reads, so that retuning one leaves saved mo
 To change what a released record means, raise `VERSION` and add a step to `upgrade.py`.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn, cast
 
@@ -12,8 +13,8 @@ import numpy as np
 
 from unflip._cells.notation import Notation
 from unflip._features.embedding import Embedding
-from unflip._features.encoders import Category, Date, Number
-from unflip._features.matrix import Balance, ColumnEncoders
+from unflip._features.encoders import Category, Date, Flag, Number, Vector
+from unflip._features.matrix import Balance, ColumnEncoders, Matrix
 from unflip._features.selection import Encoder
 from unflip._features.tfidf import Tfidf, Tokenizer
 from unflip._learners.builtin.forest import Forest
@@ -36,6 +37,9 @@ from unflip._training.ensemble import Ensemble
 def write_model(model: Model, path: Path) -> None:
     """Write a model file."""
     ensemble = model.ensemble
+    for name in model.classes.tolist():
+        if not isinstance(name, str | int | float | np.integer | np.floating | np.bool_):
+            raise TypeError(f"A model file's classes are text, numbers or booleans, not {name!r}.")
     view, members = cast(BuiltinView, ensemble.view), cast(dict[str, Member], ensemble.members)
     record = {
         "classes": model.classes.tolist(),
@@ -77,31 +81,47 @@ def read_model(path: Path) -> Model:
 
 # From the user's columns to numbers
 
+_NOTATION = "decimal", "dates", "delimiter"
+_BALANCE = "center", "scale", "limit", "weight"
 
-def _input_record(columns: ColumnEncoders) -> Record:
-    notation, balance = columns.notation, columns.balance
+
+def _input_record(columns: ColumnEncoders | Matrix) -> Record:
+    if isinstance(columns, Matrix):
+        return {"kind": "matrix", "width": columns.width}
     return {
         "kind": "table",
         "columns": [{"name": e.column} | _column_record(e) for e in columns.encoders],
-        "notation": _record(notation, "decimal", "dates", "delimiter"),
-        "balance": balance and _record(balance, "center", "scale", "limit", "weight"),
-    }
+        "notation": _record(columns.notation, *_NOTATION),
+        "balance": columns.balance and _record(columns.balance, *_BALANCE),
+    } | _record(columns, "precision", "order", "is_named")
 
 
-def _input(record: Record) -> ColumnEncoders:
-    if record["kind"] != "table":
-        _unknown(record)
-    encoders = [_column(column) for column in record["columns"]]
-    balance = record["balance"] and Balance(**record["balance"])
-    return ColumnEncoders.of(encoders, Notation(**record["notation"]), balance)
+def _input(record: Record) -> ColumnEncoders | Matrix:
+    match record["kind"]:
+        case "matrix":
+            return Matrix(record["width"])
+        case "table":
+            notation = Notation(*_values(record["notation"], *_NOTATION))
+            return replace(
+                ColumnEncoders.of(list(map(_column, record["columns"])), notation),
+                balance=record["balance"] and Balance(*_values(record["balance"], *_BALANCE)),
+                precision=record["precision"],
+                order=tuple(record["order"]),
+                is_named=record["is_named"],
+            )
+    return _unknown(record)
 
 
 def _column_record(encoder: Encoder) -> Record:
     match encoder:
         case Number():
-            return {"kind": "number", "origin": encoder.origin}
+            return {"kind": "number"}
         case Date():
-            return {"kind": "date", "origin": encoder.origin}
+            return {"kind": "date"}
+        case Flag():
+            return {"kind": "flag"}
+        case Vector():
+            return {"kind": "vector", "width": encoder.width}
         case Category():
             return {"kind": "category"} | _record(encoder, "values", "hash_bits")
         case Embedding():
@@ -116,9 +136,13 @@ def _column(record: Record) -> Encoder:
     name = record["name"]
     match record["kind"]:
         case "number":
-            return Number(name, record["origin"])
+            return Number(name)
         case "date":
-            return Date(name, record["origin"])
+            return Date(name)
+        case "flag":
+            return Flag(name)
+        case "vector":
+            return Vector(name, record["width"])
         case "category":
             return Category(name, tuple(record["values"]), record["hash_bits"])
         case "embedded_text":
@@ -144,7 +168,7 @@ _FOREST = "roots", "feature", "threshold", "children", "shares"
 def _view_record(view: Scaler | Projection) -> Record:
     if isinstance(view, Scaler):
         return {"kind": "scaler"} | _record(view, *_SCALER)
-    return {"kind": "projection"} | _record(view, "columns", "axes")
+    return {"kind": "projection"} | _record(view, "columns", "axes", "n_dense")
 
 
 def _view(record: Record) -> Scaler | Projection:
@@ -152,7 +176,7 @@ def _view(record: Record) -> Scaler | Projection:
         case "scaler":
             return Scaler(*_values(record, *_SCALER))
         case "projection":
-            return Projection(record["columns"], record["axes"])
+            return Projection(record["columns"], record["axes"], record["n_dense"])
     return _unknown(record)
 
 

@@ -37,7 +37,10 @@ def _from_format_1(record: Record) -> Record:
     # Where the features told nothing, the scores were taken at their word.
     has_signal = not np.array_equal(steps[0]["vertices"][0]["points"], np.eye(len(names)))
     view = learner["view"]
-    kind = {"Scaler": {"kind": "scaler", "gap_weight": 2}, "Projection": {"kind": "projection"}}
+    kind = {
+        "Scaler": {"kind": "scaler", "gap_weight": 2},
+        "Projection": {"kind": "projection", "n_dense": 0},
+    }
     return {
         "version": 2,
         "classes": list(map(int, names)) if are_integers else names,
@@ -53,8 +56,8 @@ def _from_format_1(record: Record) -> Record:
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _COLUMNS: dict[str, Record] = {
-    "Number": {"kind": "number", "origin": 0},
-    "Date": {"kind": "date", "origin": 0},
+    "Number": {"kind": "number"},
+    "Date": {"kind": "date"},
     "Category": {"kind": "category"},
     "Embedding": {"kind": "embedded_text"},
     "Tfidf": {
@@ -77,7 +80,15 @@ def _table(features: Record, notation: Record) -> Record:
         weight = 1 / math.sqrt(max(len(dense), 4))
         center, scale = features["center"], features["scale"]
         balance = {"center": center, "scale": scale, "limit": 5, "weight": weight}
-    return {"kind": "table", "columns": columns, "notation": notation, "balance": balance}
+    return {
+        "kind": "table",
+        "columns": columns,
+        "notation": notation,
+        "balance": balance,
+        "precision": "float32",
+        "order": [],
+        "is_named": True,
+    }
 
 
 def _sources(members: list[Record]) -> list[Record]:

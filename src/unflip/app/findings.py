@@ -1,6 +1,6 @@
 """The audit of a table, by a model that is learned here or by the user's probabilities."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from unflip.app.columns import build_features
 from unflip.app.dataset import Dataset
 from unflip.app.options import AuditOptions
 from unflip.app.probabilities import load_probabilities
+from unflip.app.progress import long_step
 from unflip.app.terminal import count, step
 from unflip.audit import LabelAudit, audit_labels
 from unflip.classifier import NoisyLabelClassifier
@@ -31,27 +32,18 @@ class Findings:
 
 def audit_by_learning(dataset: Dataset, options: AuditOptions) -> Findings:
     """Build features from the table's other columns, and learn the true classes from them."""
-    with step("Building features"):
-        features, left_out = build_features(dataset, options)
-        X = features.encode(dataset.audited_data)
-    with step(f"Learning from {count(X.shape[0], 'row')}"):
+    with long_step("Building features"):
+        encoded = build_features(dataset, options)
+    with long_step(f"Learning from {count(len(dataset.audited), 'row')}"):
         fitted = NoisyLabelClassifier(random_state=options.seed)
-        fitted.fit(X, groups=dataset.groups(), **dataset.label_arguments())
-    model = Model(
-        dataset.classes.values,
-        features,
-        fitted.estimator_,
-        fitted.transition_matrix_,
-        fitted.audit_.verdict.has_signal,
-        dataset.classes.merges,
-    )
+        fitted.fit(encoded, groups=dataset.groups(), **dataset.label_arguments())
+    model = replace(fitted.estimator_, merges_spellings=dataset.classes.merges)
     guesses = np.empty(0, int)
     if len(dataset.unlabelled):
-        X = features.encode(dataset.table.data.take(dataset.unlabelled))
+        X = model.columns.encode(dataset.table.data.take(dataset.unlabelled))
         guesses = model.ensemble.predict_proba(X).argmax(axis=1)
-    used = {encoder.column: encoder.kind for encoder in features.encoders}
     per_row = _per_row(dataset, fitted.audit_, guesses)
-    return Findings(fitted.audit_, *per_row, model, used, left_out)
+    return Findings(fitted.audit_, *per_row, model, encoded.used, encoded.left_out)
 
 
 def audit_by_probabilities(dataset: Dataset, path: Path) -> Findings:

@@ -9,21 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from unflip._cells.dates import date_readings
 from unflip._cells.notation import Notation
-from unflip._cells.numbers import number_readings
-from unflip._cells.text import is_filled, sample_values, spread
+from unflip._cells.text import is_filled
 from unflip._core.labels import MISSING, Labels
-from unflip._core.types import FloatArray, IntArray
-from unflip._features.encoders import Date, Number
+from unflip._core.types import Features, FloatArray, IntArray
+from unflip._features.matrix import ColumnEncoders, Matrix
 from unflip._model_file.model import Model
 from unflip._model_file.schema import read_model
 from unflip._noise.class_conditional.known import KnownMatrix
 from unflip._noise.model import error_probability
 from unflip.app.classes import Classes
 from unflip.app.options import Source
+from unflip.app.progress import long_step
 from unflip.app.tables import Table, read_batches
-from unflip.app.terminal import count, step
+from unflip.app.terminal import count
 from unflip.app.writing import TABLE_SUFFIXES, refuse_overwriting, staged, with_columns, write_table
 
 
@@ -33,22 +32,23 @@ def run_predict(
     """Write the file's rows with their predictions, and return what there is to say."""
     if out is not None and out.suffix.lower() not in TABLE_SUFFIXES:
         raise ValueError(f"--out must name a file that ends in {', '.join(TABLE_SUFFIXES)}.")
-    model = read_model(model_path)
-    if embed is not None:
-        model = replace(model, columns=model.columns.with_embedding_from(embed))
-    batches = read_batches(source, model.columns.names)
+    model = read_model(model_path).with_embedding_from(embed)
+    columns = model.columns.as_columns() if isinstance(model.columns, Matrix) else model.columns
+    batches = read_batches(source, columns.names if columns.is_named else [label] if label else [])
     first = next(batches)
     out = out or Path(f"{source.stem}-predicted.{'parquet' if first.is_typed else 'csv'}")
     refuse_overwriting([model_path, source.path], [out])
-    _check_kinds(first, model)
-    notation = _notation(first, source, model)
+    places = _find_columns(first, columns, label)
+    columns.check_kinds(_select(first, places))
+    notation = _notation(first, source, columns.notation)
     tally: Counter[str] = Counter()
 
     def predicted() -> Iterator[Any]:
         for batch in chain([first], batches):
-            yield with_columns(batch.data, _predict(model, batch, notation, label, tally))
+            X = columns.encode(_select(batch, places), notation)
+            yield with_columns(batch.data, _predict(model, X, batch, label, tally))
 
-    with step(f"Predicting {source.path.name}"), staged(out.parent) as scratch:
+    with long_step(f"Predicting {source.path.name}"), staged(out.parent) as scratch:
         write_table(scratch / out.name, predicted())
     lines = [f"Wrote {count(tally['rows'], 'row')} to {out}"]
     if label is not None:
@@ -61,35 +61,37 @@ def run_predict(
     return lines
 
 
-def _check_kinds(batch: Table, model: Model) -> None:
-    """Refuse a column of numbers or dates that now holds neither; it would count as missing."""
-    for encoder in model.columns.dense:
-        if isinstance(encoder, Number | Date):
-            sample = sample_values(spread(batch[encoder.column], 100))
-            read = number_readings if isinstance(encoder, Number) else date_readings
-            if len(sample) and np.isnan(list(read(sample).values())).all():
-                raise ValueError(
-                    f"Column {encoder.column!r} holds {sample[0].as_py()!r}, but the model was "
-                    f"trained on a {encoder.kind} there."
-                )
+def _find_columns(batch: Table, columns: ColumnEncoders, label: str | None) -> dict[str, str]:
+    """Return the file's name for each column that the model reads."""
+    if columns.is_named:
+        return {name: batch.find(name) for name in columns.names}
+    names = [name for name in batch.names if label is None or name != batch.find(label)]
+    if len(names) != len(columns.order):
+        raise ValueError(
+            f"The model was fitted to {count(len(columns.order), 'column')} without names, but "
+            f"{batch.file_name} has {len(names)}. Keep only those, in order, and any --label; or "
+            "fit the model to a DataFrame."
+        )
+    return dict(zip(columns.order, names, strict=True))
 
 
-def _notation(batch: Table, source: Source, model: Model) -> Notation:
+def _select(batch: Table, places: dict[str, str]) -> Any:
+    return batch.data.select(list(places.values())).rename_columns(list(places))
+
+
+def _notation(batch: Table, source: Source, trained: Notation) -> Notation:
     """Go by the new file, and where it does not tell, by the one that was audited."""
-    own, trained = (
-        Notation.of(batch.data.columns, source.decimal, source.dates, batch.delimiter),
-        model.columns.notation,
-    )
+    own = Notation.of(batch.data.columns, source.decimal, source.dates, batch.delimiter)
     if own.delimiter != trained.delimiter:  # saved by another program
         return own
     return replace(own, decimal=own.decimal or trained.decimal, dates=own.dates or trained.dates)
 
 
 def _predict(
-    model: Model, batch: Table, notation: Notation, label: str | None, tally: Counter[str]
+    model: Model, X: Features, batch: Table, label: str | None, tally: Counter[str]
 ) -> dict[str, Any]:
     classes = Classes(tuple(map(str, model.classes)), model.merges_spellings)
-    true_class_proba = model.ensemble.true_class_proba(model.columns.encode(batch, notation))
+    true_class_proba = model.ensemble.true_class_proba(X)
     proba = model.ensemble.for_decisions(true_class_proba)
     added = {
         "predicted_label": classes.decode(proba.argmax(axis=1)),

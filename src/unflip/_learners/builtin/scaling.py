@@ -19,10 +19,15 @@ LINEAR_CELLS = 2**19  # coefficients of the linear member
 NARROW_COLUMNS = 256  # a sparse matrix of no more is treated as a dense one
 
 
-def fit_view(X: Features, n_classes: int, rng: np.random.Generator) -> "Scaler | Projection":
-    """Fit the view that suits a checked X, on a sample of its rows."""
-    if sparse.issparse(X) and X.shape[1] > NARROW_COLUMNS:
-        return Projection.fit(_sample(X, SAMPLE_ROWS, rng), n_classes, rng)
+def fit_view(
+    X: Features, n_classes: int, rng: np.random.Generator, n_dense: int = 0
+) -> "Scaler | Projection":
+    """Fit the view that suits a checked X, on a sample of its rows.
+
+    The last `n_dense` columns of a sparse X are numbers or embeddings that stand beside a text.
+    """
+    if sparse.issparse(X) and X.shape[1] - n_dense > NARROW_COLUMNS:
+        return Projection.fit(_sample(X, SAMPLE_ROWS, rng), n_classes, rng, n_dense)
     sample = _sample(X, min(SAMPLE_ROWS, max(1000, SAMPLE_CELLS // X.shape[1])), rng)
     return Scaler.fit(sample.toarray() if sparse.issparse(X) else sample)
 
@@ -75,25 +80,30 @@ class Projection:
 
     columns: IntArray  # those in use, the most used first
     axes: FloatArray  # (n_first_columns, n_components)
+    n_dense: int = 0  # so many of the last `columns` pass into the view as they are
 
     @classmethod
-    def fit(cls, X: Features, n_classes: int, rng: np.random.Generator) -> Self:
+    def fit(cls, X: Features, n_classes: int, rng: np.random.Generator, n_dense: int) -> Self:
         """Find the directions among the most used columns."""
         from sklearn.utils.extmath import randomized_svd
 
-        counts = np.bincount(X.indices, minlength=X.shape[1])
+        dense = np.arange(X.shape[1] - n_dense, X.shape[1], dtype=np.int32)
+        counts = np.bincount(X.indices, minlength=X.shape[1])[: X.shape[1] - n_dense]
         n_columns = np.clip(np.count_nonzero(counts), 1, max(LINEAR_CELLS // n_classes, 5000))
         columns = np.argsort(-counts, kind="stable")[:n_columns].astype(np.int32)
         X = X[:, columns[:PROJECTED_COLUMNS]].astype(np.float32)
         seed = int(rng.integers(2**31))
         _, _, axes = randomized_svd(X, min(COMPONENTS, *X.shape), n_iter=2, random_state=seed)
-        return cls(columns, np.ascontiguousarray(axes.T, np.float16))
+        return cls(np.append(columns, dense), np.ascontiguousarray(axes.T, np.float16), n_dense)
 
     def transform(self, X: Features) -> Rows:
         """Return the used columns, and their projection at unit length."""
         used = sparse.csr_array(X)[:, self.columns].astype(np.float32)
+        np.nan_to_num(used.data, copy=False)  # a dense X may have gaps
         view = used[:, : len(self.axes)] @ self._axes
         view /= np.linalg.norm(view, axis=1, keepdims=True) + np.float32(1e-12)
+        if self.n_dense:
+            view = np.hstack([view, used[:, -self.n_dense :].toarray()])
         return Rows(view, used)
 
     @cached_property
