@@ -33,16 +33,20 @@ def test_held_out_ridge_scores_equal_refitting_without_the_unit(rows, unit_rows,
     weights = np.random.default_rng(1).uniform(0.5, 2, 90)
     held_out, model = ridge.Ridge(X.copy(), units, weights).fit(targets)
 
-    X_mean, mean = (np.average(values, axis=0, weights=weights) for values in (X, targets))
-    centred = X - X_mean
-    alpha = 2 * np.average(np.square(centred).sum(axis=1), weights=weights)
-    exact = ExactRidge(alpha, fit_intercept=False)
+    centred = X - np.average(X, axis=0, weights=weights)
+    exact = ExactRidge(2 * np.average(np.square(centred).sum(axis=1), weights=weights))
     for unit in np.unique(units):
         kept = units != unit
-        exact.fit(centred[kept], (targets - mean)[kept], weights[kept])
-        assert_allclose(held_out[~kept], exact.predict(centred[~kept]) + mean, atol=1e-4)
-    exact.fit(centred, targets - mean, weights)
-    assert_allclose(model.scores(X), exact.predict(centred) + mean, atol=1e-4)
+        exact.fit(X[kept], targets[kept], weights[kept])
+        assert_allclose(held_out[~kept], exact.predict(X[~kept]), atol=1e-4)
+    assert_allclose(model.scores(X), exact.fit(X, targets, weights).predict(X), atol=1e-4)
+
+
+def test_with_as_many_features_as_rows_held_out_scores_do_not_repeat_the_labels():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(100, 300)).astype(np.float32), rng.integers(2, size=100)
+    held_out, _ = ridge.Ridge(X, np.arange(100), np.ones(100)).fit(np.eye(2)[y])
+    assert np.mean(held_out.argmax(axis=1) == y) < 0.7
 
 
 def test_with_every_row_a_landmark_the_kernel_machine_is_exact(rows, monkeypatch):

@@ -18,7 +18,8 @@ BATCH_CELLS = 2**21
 class Ridge:
     """Features, prepared once for any targets. They are overwritten, to save a copy.
 
-    With H the hat matrix, a unit's residuals had it been left out are `(I − H_uu)⁻¹ r_u`.
+    With H the hat matrix, a unit's residuals had it been left out are `(I − H_uu)⁻¹ r_u`. H must
+    include the intercept's part: with as many features as rows, it is all that 1 − H leaves.
     """
 
     def __init__(self, features: FloatArray, units: IntArray, weights: FloatArray) -> None:
@@ -39,15 +40,15 @@ class Ridge:
         centred = ((targets - mean) * self._roots).astype(np.float32)
         moments = self._basis.T @ centred
         unit = self._spectrum.sum() / self._weights.sum() + 1e-12
+        constant = self._roots / np.linalg.norm(self._roots)
         share = min(1, TUNING_ROWS / len(targets))
         tuning = [rows[: int(np.ceil(share * len(rows)))] for rows in self._batches]
 
         def residuals(rows: IntArray, shrink: FloatArray) -> FloatArray:
             basis = self._basis[rows.ravel()]
             inside = centred[rows.ravel()] - basis @ (moments * shrink[:, None])
-            return _leave_out(
-                basis.reshape(*rows.shape, -1), inside.reshape(*rows.shape, -1), shrink
-            )
+            basis = np.hstack([basis * np.sqrt(shrink), constant[rows.ravel()]])
+            return _leave_out(basis.reshape(*rows.shape, -1), inside.reshape(*rows.shape, -1))
 
         def fit_at(at: int) -> float:
             return -sum(float(np.square(residuals(rows, shrinks[at])).sum()) for rows in tuning)
@@ -71,17 +72,16 @@ def _batches(units: IntArray, n_features: int) -> Iterator[IntArray]:
         yield from np.split(rows, range(step, len(rows), step))
 
 
-def _leave_out(basis: FloatArray, residuals: FloatArray, shrink: FloatArray) -> FloatArray:
-    """Apply `(I − B S Bᵀ)⁻¹` to each unit's residuals, through the smaller of its two forms."""
+def _leave_out(basis: FloatArray, residuals: FloatArray) -> FloatArray:
+    """Apply `(I − B Bᵀ)⁻¹` to each unit's residuals, through the smaller of its two forms."""
     _, size, n_features = basis.shape
     if size == 1:
-        leverage = np.square(basis[:, 0]) @ shrink
-        return residuals / np.maximum(1 - leverage, 1e-4)[:, None, None]
-    scaled = basis * np.sqrt(shrink, dtype=float)
+        return residuals / np.maximum(1 - np.vecdot(basis, basis), 1e-4)[..., None]
+    basis = basis.astype(float)
     if size <= n_features:
-        return np.linalg.solve(_complement(scaled @ scaled.mT), residuals)
-    inner = np.linalg.solve(_complement(scaled.mT @ scaled), scaled.mT @ residuals)
-    return np.asarray(residuals + scaled @ inner)
+        return np.linalg.solve(_complement(basis @ basis.mT), residuals)
+    inner = np.linalg.solve(_complement(basis.mT @ basis), basis.mT @ residuals)
+    return np.asarray(residuals + basis @ inner)
 
 
 def _complement(hat: FloatArray) -> FloatArray:
