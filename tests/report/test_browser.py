@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from unflip.report import render_notebook, render_report
@@ -165,6 +166,18 @@ def test_right_to_left_text_starts_on_the_right(visit, audit):
     })""")
     )
     assert lefts == sorted(lefts, reverse=True)
+
+
+def test_pictures_stand_beside_their_rows(visit, audit, tmp_path):
+    Image.new("RGB", (300, 150), "red").save(tmp_path / "wide.png")
+    rows = [int(row[0]) for row in listed(visit(render_report(audit)))]
+    pictures = [""] * 600
+    pictures[rows[0]], pictures[rows[1]] = tmp_path / "wide.png", tmp_path / "missing.png"
+    page = visit(render_report(audit, pictures=pictures))
+    assert [row[4] for row in listed(page)[:3]] == ["", "cannot be shown", ""]
+    picture = page.locator(".suspects tbody tr:first-child img")
+    assert picture.evaluate("img => [img.naturalWidth, img.naturalHeight]") == [96, 48]
+    assert page.locator("img").count() == 1
 
 
 def test_filters_still_apply_after_back(page):

@@ -164,10 +164,10 @@ def test_columns_are_grouped_by_kind_and_reason(audit):
     assert shown.endswith("x29 and 70 more text note Columns left out unique id Notes Hi.")
 
 
-@pytest.mark.parametrize("name", ["content", "row_numbers"])
+@pytest.mark.parametrize("name", ["content", "row_numbers", "pictures"])
 def test_content_must_match_the_audited_rows(audit, name):
     with pytest.raises(ValueError, match=f"{name} has 5 rows, but the audit has 600"):
-        render_report(audit, **{name: pd.DataFrame({"x": range(5)})})
+        render_report(audit, **{name: pd.Series(range(5))})
 
 
 def test_a_million_long_rows_stay_under_5_mb(make_audit):

@@ -12,10 +12,12 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from unflip.report._classes import MixUps
-from unflip.report._suspects import list_suspects, suggested_codes
+from unflip.report._suspects import Details, list_suspects, suggested_codes
 from unflip.report._text import one_line, percent, short_names
 
 if TYPE_CHECKING:
+    from os import PathLike
+
     import pandas as pd
     from numpy.typing import ArrayLike
 
@@ -47,6 +49,7 @@ def render_report(
     title: str = "Label audit",
     content: pd.DataFrame | None = None,
     row_numbers: ArrayLike | None = None,
+    pictures: Sequence[str | PathLike[str]] | None = None,
     columns_used: Mapping[str, str] = {},
     columns_left_out: Mapping[str, str] = {},
     notes: Sequence[str] = (),
@@ -70,6 +73,8 @@ def render_report(
         Columns to show beside each suspect row, with one row for each audited row, in order.
     row_numbers : array-like of shape (n_rows,), optional
         What to call each row. By default the audit's index, or else its position from 0.
+    pictures : sequence of paths, optional
+        Each row's picture file, or ``""``. The page then lists at most 500 rows, with thumbnails.
     columns_used : mapping, optional
         The columns that the model learned from, each with its kind.
     columns_left_out : mapping, optional
@@ -98,8 +103,9 @@ def render_report(
     >>> "<h1>Q&amp;A mail</h1>" in page
     True
     """
-    row_numbers = None if row_numbers is None else np.asarray(row_numbers)
-    for name, values in {"content": content, "row_numbers": row_numbers}.items():
+    numbers = _row_numbers(audit) if row_numbers is None else np.asarray(row_numbers)
+    details = Details(numbers, content, None if pictures is None else list(pictures))
+    for name, values in zip(["row_numbers", "content", "pictures"], details, strict=True):
         if values is not None and len(values) != audit.n_rows:
             raise ValueError(
                 f"{name} has {len(values)} rows, but the audit has {audit.n_rows}; "
@@ -108,7 +114,7 @@ def render_report(
     script = _templates().get_template("report.js").render()
     page = _templates().get_template("page.html")
     return page.render(
-        _findings(audit, PAGE, content, row_numbers, slices),
+        _findings(audit, PAGE, details, slices),
         rounds=_rounds(audit, history),
         title=title,
         columns_used=columns_used,
@@ -124,25 +130,24 @@ def render_notebook(audit: LabelAudit) -> str:
 
     This is what a notebook shows for a `LabelAudit`.
     """
-    return _templates().get_template("audit.html").render(_findings(audit, NOTEBOOK), rounds=[])
+    findings = _findings(audit, NOTEBOOK, Details(_row_numbers(audit)))
+    return _templates().get_template("audit.html").render(findings, rounds=[])
+
+
+def _row_numbers(audit: LabelAudit) -> Any:
+    return range(audit.n_rows) if audit.index is None else audit.index
 
 
 def _findings(
-    audit: LabelAudit,
-    room: Room,
-    content: pd.DataFrame | None = None,
-    row_numbers: Any = None,
-    slices: pd.DataFrame | None = None,
+    audit: LabelAudit, room: Room, details: Details, slices: pd.DataFrame | None = None
 ) -> dict[str, Any]:
-    if row_numbers is None:
-        row_numbers = range(audit.n_rows) if audit.index is None else audit.index
     if slices is None and audit.is_measured:
         slices = audit.error_slices()
     noise = _mix_ups(audit)
     n_classes = len(audit.classes)
     heat_map = noise.heat_map(n_classes if n_classes <= room.whole_map else room.part_map)
     names = short_names(audit.classes, NAME_LENGTH)
-    suspects = list_suspects(audit, names, content, row_numbers, room.rows)
+    suspects = list_suspects(audit, names, details, room.rows)
     clickable = {cells[0].true for cells in heat_map}
     return {
         "audit": audit,
