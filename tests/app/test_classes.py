@@ -5,9 +5,9 @@ from unflip.app.classes import find_classes
 from unflip.app.options import Spellings
 
 
-def read(counts, spellings=None):
+def read(counts, spellings=None, unlabelled=()):
     cells = pa.array([cell for cell, count in counts.items() for _ in range(count)])
-    classes, merged = find_classes({"label": cells}, spellings)
+    classes, merged = find_classes({"label": cells}, spellings, unlabelled)
     return classes.decode(classes.encode(pa.array(list(counts)))).to_pylist(), merged
 
 
@@ -46,7 +46,13 @@ def test_verified_labels_add_classes_but_not_spellings():
     ("counts", "message"),
     [
         ({"a": 9, "A ": 1}, "one class only"),
-        ({"": 9}, "is empty"),
+        ({"": 9, "[]": 9}, "is empty"),
+        ({"a": 9, '["a", "b"]': 1}, "several classes in a cell"),
+        ({"a": 9, '{"choices": ["a", "b"]}': 1}, "several classes in a cell"),
+        ({"a": 9, "b": 9, "a#b": 1}, "several classes in a cell.*--spellings keep"),
+        ({'[[0, 5, "PER"]]': 9}, "spans or regions"),
+        ({'[{"start": 0, "end": 5, "labels": ["PER"]}]': 9}, "spans or regions"),
+        ({'{"name": "a", "score": 1}': 9}, "records of several fields"),
         ({f"text {i}": 1 for i in range(50)} | {"a": 20}, "does not look like classes"),
         (dict.fromkeys(map(str, range(1001)), 3), "limit of 1,000 classes"),
         ({"a" * 251: 5, "b": 5}, "limit of 250 characters"),
@@ -55,3 +61,30 @@ def test_verified_labels_add_classes_but_not_spellings():
 def test_columns_that_hold_no_classes(counts, message):
     with pytest.raises(ValueError, match=f"Column 'label'.*{message}"):
         read(counts)
+
+
+def test_a_label_in_a_list_of_one_is_that_label():
+    cells = ["a", '["a"]', "['A ']", '[{"topic": {"a": true, "b": false}}]', "[]", "{}", "[b]"]
+    assert read(dict.fromkeys(cells, 9), Spellings.MERGE)[0] == ["a"] * 4 + [None, None, "[b]"]
+    classes, _ = find_classes({"label": (column := pa.array([[3], [], None, [5]] * 3))})
+    assert classes.encode(column)[:4].tolist() == [0, -1, -1, 1]
+
+
+@pytest.mark.parametrize("names", [["(5,9]", "[1,5]"], ["1", "1,5", "5"], ["C", "C#"], [-1, 0, 1]])
+def test_classes_that_only_look_like_something_else(names):
+    assert read(dict.fromkeys(names, 5))[0] == names
+
+
+@pytest.mark.parametrize(("mark", "names"), [("-1", [0, 1, 2]), ("?", ["a", "b"])])
+def test_a_mark_for_no_label_needs_a_decision(mark, names):
+    counts = dict.fromkeys([mark, *map(str, names)], 5)
+    with pytest.raises(ValueError, match="--unlabelled"):
+        read(counts)
+    assert read(counts, unlabelled=[mark])[0] == [None, *names]
+    assert str(read(counts, unlabelled=[""])[0][0]) == mark
+
+
+def test_a_mark_for_an_unchecked_row_is_no_class():
+    checked = pa.array(["NA", "-", "-1.0", "None", "a", "None"])
+    classes, _ = find_classes({"label": pa.array(["a", "None"] * 3), "checked": checked})
+    assert classes.encode(checked).tolist() == [-1, -1, -1, 0, 1, 0]

@@ -22,6 +22,13 @@ def german(number):
     return f"{number:,.2f}".translate(str.maketrans(",.", ".,"))
 
 
+def arff(table):
+    kinds = {name: "real" if table[name].dtype.kind in "if" else "string" for name in table}
+    attributes = "".join(f"@attribute {name} {kind}\n" for name, kind in kinds.items())
+    rows = text(table, header=False, quoting=csv.QUOTE_NONNUMERIC)
+    return f"@relation pets\n{attributes}@data\n{rows}"
+
+
 TEXTS = {
     "semicolons": lambda t: text(t, sep=";"),
     "tabs": lambda t: text(t, sep="\t"),
@@ -41,6 +48,9 @@ TEXTS = {
     "trailing separator in the header": lambda t: text(t).replace("\n", ",\n", 1),
     "two files joined": lambda t: text(t[:100]) + text(t[100:]),
     "totals row": lambda t: text(t) + "Total,1000,2000,,,,,,\n",
+    "units row": lambda t: text(t).replace("\n", "\n,kg,USD,,,,,,\n", 1),
+    "spaces": lambda t: text(t, sep=" "),
+    "header with more names": lambda t: text(t).replace("\n", ",Approve,Reject\n", 1),
     "columns reversed": lambda t: text(t.iloc[:, ::-1]),
     "header in capitals": lambda t: text(t.rename(columns=lambda name: f"{name.upper()} ")),
     "separate accents": lambda t: unicodedata.normalize("NFD", text(t)),
@@ -59,6 +69,10 @@ FILES = {
     "pets.xlsx": lambda t, p: t.to_excel(p, index=False),
     "offset.xlsx": lambda t, p: t.to_excel(p, index=False, startrow=3, startcol=2),
     "pets.jsonl": lambda t, p: t.to_json(p, orient="records", lines=True, date_format="iso"),
+    "pets.json": lambda t, p: t.to_json(p, orient="records", indent=1, date_format="iso"),
+    "columns.json": lambda t, p: t.to_json(p, date_format="iso"),
+    "pets.csv.zip": lambda t, p: t.to_csv(p, index=False),
+    "pets.arff": lambda t, p: Path(p).write_text(arff(t), encoding="utf-8"),
     "pets.jsonl.gz": lambda t, p: t.to_json(p, orient="records", lines=True, date_format="iso"),
 }
 

@@ -5,14 +5,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
+from unflip._cells.notation import Notation
+from unflip._cells.text import as_text
 from unflip.app import limits, tables
 from unflip.app.options import Source
 from unflip.app.tables import read_batches, read_table
+from unflip.app.tables.json_file import unflattened
 
 
 def read(content, name="t.csv", label="label", **options):
@@ -33,7 +38,7 @@ def test_a_workbooks_rows_keep_their_numbers():
     )
     table = read(None, "t.xlsx")
     assert table.row_numbers.tolist() == [4, 5]
-    assert table["x"].to_pylist() == ["1", "2.5"]
+    assert table["x"].to_pylist() == [1, 2.5]
     assert table["label"].to_pylist() == ["True", "False"]
 
 
@@ -43,7 +48,7 @@ def test_a_workbooks_rows_keep_their_numbers():
 )
 def test_any_quoted_text_comes_back(tmp_path_factory, cells, delimiter):
     path = tmp_path_factory.mktemp("quoted") / "t.csv"
-    pd.DataFrame({"text": cells, "label": "a"}).to_csv(path, index=False, sep=delimiter)
+    pd.DataFrame({"text": cells, "label": "z"}).to_csv(path, index=False, sep=delimiter)
     assert read(None, path)["text"].to_pylist() == cells
 
 
@@ -98,6 +103,7 @@ def test_sheets():
 
 BAD_FILES = {
     "short row": ("t.csv", "x,y,label\n1,2,a\n3,b\n", "Row 3 of t.csv has 2 cells"),
+    "one short row": ("t.csv", "label,x,y\na,1\nb,2\nc\n", "Row 2 of t.csv has 2 cells"),
     "long row": ("t.csv", "x,label\n1,a\n2,5,b\n", "Row 3 of t.csv has 3 cells"),
     "open quote": ("t.csv", 'x,label\n1,a\n"2,b\n3,c\n', "Line 3 of t.csv has a quotation mark"),
     "repeated name": ("t.csv", "x,x ,label\n1,2,a\n", "2 columns named 'x'"),
@@ -109,7 +115,11 @@ BAD_FILES = {
     "cut gzip": ("t.csv.gz", gzip.compress(b"x,label\n1,a\n")[:-9], "not a whole gzip file"),
     "no workbook": ("t.xlsx", "x,label\n", "cannot be read as a workbook"),
     "no parquet": ("t.parquet", "x,label\n", "cannot be read as Parquet"),
-    "json array": ("t.json", json.dumps([{"label": 1}]), "Line 1 of t.json is not one JSON object"),
+    "json numbers": ("t.json", json.dumps([{"label": 1}, 2]), "Item 2 of t.json is not an object"),
+    "cut json array": ("t.json", '[{"label": 1},\n{"lab', "cannot be read as JSON.*line 2"),
+    "no zip": ("t.zip", "x,label\n", "cannot be read as a zip file"),
+    "no arff": ("t.arff", "x,label\n", "Line 1 of t.arff is not @relation"),
+    "short arff row": ("t.arff", "@attribute x real\n@attribute label {a}\n@data\n1", "Line 4"),
     "cut json": ("t.jsonl", '{"label": 1}\n{"lab', "Line 2 of t.jsonl"),
     "no keys": ("t.jsonl", "{}\n", "no rows of data"),
     "columns": ("t.csv", "label" + ",x" * 10_000, "limit of 10,000 columns"),
@@ -154,3 +164,287 @@ def test_only_a_whole_table_has_a_limit_on_memory(monkeypatch):
         read("x,label\n" + "1,a\n" * 60_000)
     sizes = [len(batch) for batch in read_batches(Source(Path("t.csv")), ["label"])]
     assert sizes == [25_000, 25_000, 10_000]
+
+
+def lines(rows, separator=","):
+    return "".join(separator.join(map(str, row)) + "\n" for row in rows)
+
+
+TEXTS = [(f"some words of text {at}", "ab"[at % 2]) for at in range(300)]
+NUMBERS = [(at % 7, at / 8, 1 + at % 3) for at in range(40)]
+
+
+@pytest.mark.parametrize("separator", ["\t", ","])
+@pytest.mark.parametrize(("first", "last"), [(20, 60), (150, 151), (0, 299)])
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_stray_quotation_marks_swallow_no_rows(separator, first, last, order):
+    rows = [list(row) for row in TEXTS + TEXTS[:4]]
+    rows[first][0], rows[last][0] = '"opens', 'pipe of 12"'
+    table = read(lines((row[::order] for row in [["text", "label"], *rows]), separator))
+    assert table["text"].to_pylist() == [text for text, _ in rows]
+
+
+@pytest.mark.parametrize("cell", ['"urgent" please', '"never closed'])
+def test_a_bare_quotation_mark_far_down_a_tsv(cell):
+    assert read(lines([("text", "label"), *TEXTS, (cell, "a")], "\t"))["text"][-1].as_py() == cell
+
+
+def test_a_quoted_letter_is_one_cell_though_each_line_has_a_comma():
+    letter = "Dear Ann, hello\nthanks, and\nbye"
+    table = read(lines([("text", "label"), *TEXTS, (f'"{letter}"', "a")]))
+    assert table["text"][-1].as_py() == letter
+
+
+def test_rows_that_all_lack_the_last_cells_are_padded():
+    table = read(lines([("text", "label", "Approve", "Reject"), *TEXTS]))
+    assert table.data[-1:].to_pylist() == [
+        {"text": TEXTS[-1][0], "label": "b", "Approve": "", "Reject": ""}
+    ]
+    assert "'Approve'" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["\x1b[31mERROR\x1b[0m \x1b[1m", "a" * (2**17 - 12) + "é" + "a" * 99, "+AGE- ~{<:Ky2;S{~}"],
+    ids=["colour codes", "accent at the end of a block", "like a 7-bit encoding"],
+)
+def test_valid_utf8_is_read_as_utf8(text):
+    assert read(f"label,text\na,{text}\nb,{text}\n")["text"].to_pylist() == [text] * 2
+
+
+def test_utf16_needs_no_byte_order_mark():
+    assert len(read(lines([("text", "label"), *TEXTS]).encode("utf-16-le"))) == 300
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"), [("Problème", "cp1252"), ("Señal", "cp1252"), ("Błąd", "cp1250")]
+)
+def test_known_words_decide_between_code_pages(word, encoding):
+    content = lines([("text", "label"), *TEXTS, ("x", word)])
+    Path("t.csv").write_bytes(content.encode(encoding))
+    assert read_table(Source(Path("t.csv")), ["label"], [word])["label"][-1].as_py() == word
+
+
+@pytest.mark.parametrize("separator", [",", ", ", ";", "\t", " ", "   "])
+def test_a_file_with_no_header_keeps_its_first_row(separator):
+    table = read(lines([(2, 3, 3), *NUMBERS], separator), "t.data", label="3")
+    assert table.names == ["column_1", "column_2", "column_3"] and len(table) == 41
+    assert table["3"].to_pylist()[:3] == ["3", "1", "2"]
+    assert len(read(None, "t.data", label="column_1")) == 41  # as a model asks for it
+
+
+def test_columns_that_tabs_align():
+    content = lines(NUMBERS, "\t").replace("\t", "\t\t", 3)
+    assert read(content, "t.txt", label="3")["3"].to_pylist() == [str(row[2]) for row in NUMBERS]
+
+
+@pytest.mark.parametrize("rows", [TEXTS, NUMBERS])
+def test_a_column_number_finds_a_header_where_there_is_one(rows):
+    names = ["x", "y", "z"][: len(rows[0])]
+    assert len(read(lines(rows), label=str(len(names)))) == len(rows)
+    table = read(lines([names, *rows]), label=str(len(names)))
+    assert (table.names, len(table)) == (names, len(rows))
+
+
+def test_columns_that_pandas_numbered_are_found_by_those_names():
+    table = read(lines([(0, 1, 2), *NUMBERS]), label="2")
+    assert (table.find("2"), len(table)) == ("2", 40) and table["2"][0].as_py() == "1"
+
+
+def test_a_first_row_of_data_never_becomes_the_header():
+    with pytest.raises(ValueError, match=r"no header.*--label 2"):
+        read(lines(TEXTS), label="a")
+    with pytest.raises(ValueError, match=r"no header.*--label NUMBER"):
+        read(lines([(0, 0, 1), *NUMBERS]))
+    assert len(read(lines([("text", "a"), *TEXTS]), label="a")) == 300
+
+
+def test_the_user_decides_on_a_first_row_that_could_be_either():
+    content = lines([(0.5, 0.25, "rare"), *[(x, y, "ab"[c % 2]) for x, y, c in NUMBERS]])
+    with pytest.raises(ValueError, match="--header or --no-header"):
+        read(content, label="3")
+    assert [len(read(None, label="3", header=header)) for header in (True, False)] == [40, 41]
+
+
+def test_lines_above_a_table_with_no_header_are_reported():
+    table = read("|1x3 Cross validator\n" + lines(NUMBERS, ", "), label="3")
+    assert len(table) == 40 and "starts in row 2" in table.notes[0]
+
+
+def test_arff():
+    content = """% A comment
+    @RELATION 'my pets'
+    @attribute 'body weight' REAL % in kg
+    @Attribute note string
+    @attribute label{cat, 'big dog'}
+    @data
+    3.125, 'it\\'s 100%, "ok"', 'big dog'
+    ?,"?",?, {5}
+    {1 x}
+    {0 2, 2 'big dog'}, {2}
+    """
+    assert read(content, "t.arff").data.to_pydict() == {
+        "body weight": [3.125, None, 0, 2],
+        "note": ['it\'s 100%, "ok"', "?", "x", ""],
+        "label": ["big dog", "", "cat", "big dog"],
+    }
+
+
+def test_fasttext():
+    content = '__label__a one, "two\nthree __label__b\n\nno label\n__label__a __label__b both\n'
+    assert read(content, "t.train").data.to_pydict() == {
+        "label": ["a", "b", "", '["a", "b"]'],
+        "text": ['one, "two', "three", "no label", "both"],
+    }
+
+
+@pytest.mark.parametrize("orient", ["records", "columns", "index", "split", "table", "list"])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_json_in_each_layout(orient, indent):
+    frame = pd.DataFrame(TEXTS[:5], columns=["text", "label"])
+    content = (
+        json.dumps(frame.to_dict("list"), indent=indent)
+        if orient == "list"
+        else frame.to_json(orient=orient, indent=indent)
+    )
+    assert read(content, "t.json").data.select(["text", "label"]).to_pydict() == frame.to_dict(
+        "list"
+    )
+
+
+def test_nested_fields_become_columns_unless_they_are_asked_for_whole():
+    records = [{"meta": {"by": {"name": "x"}, "label": "a"}, "v": [1, 2.5]}, {"v": []}]
+    table = read("\n".join(map(json.dumps, records)), "t.jsonl")
+    assert table.data.to_pydict() == {
+        "meta.by.name": ["x", ""],
+        "meta.label": ["a", ""],
+        "v": [[1, 2.5], None],
+    }
+    assert table.find("label") == "meta.label"
+    as_written = {"meta": [json.dumps(records[0]["meta"]), ""], "v": ["[1, 2.5]", "[]"]}
+    assert read(None, "t.jsonl", label="meta")["meta"].to_pylist() == as_written["meta"]
+    assert unflattened(Source(Path("t.jsonl"))).data.to_pydict() == as_written
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.json"])
+def test_a_stored_number_is_not_read_again_as_text(name):
+    frame = pd.DataFrame(
+        {"kg": [1, 3.125], "mixed": [3.125, "1.500"], "price": "3,50 €", "label": "a"}
+    )
+    frame.to_excel(name, index=False) if name == "t.xlsx" else frame.to_json(name, orient="records")
+    table = read(None, name)
+    notation = Notation(decimal="comma")
+    assert notation.read_numbers(table["kg"], "kg").tolist() == [1, 3.125]
+    assert notation.read_numbers(table["mixed"], "mixed")[0] == 3.125
+
+
+def test_a_merged_cell_counts_for_each_of_its_rows():
+    with xlsxwriter.Workbook("t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("B1:C1", "A title")
+        sheet.write_column("B2", ["x", 1, 2, 3, 4])
+        sheet.write("C2", "label")
+        sheet.merge_range("C3:C5", "a")
+    assert read(None, "t.xlsx")["label"].to_pylist() == ["a", "a", "a", ""]
+
+
+def test_a_huge_time_is_no_crash():
+    with xlsxwriter.Workbook("t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["label", "a", "b", "c"])
+        sheet.write_column(
+            "B1", ["x", 1e10, 1e300, -1e300], book.add_format({"num_format": "[h]:mm"})
+        )
+    try:
+        assert len(read(None, "t.xlsx")) == 3
+    except ValueError as error:
+        assert "formatted as a time" in str(error)
+
+
+def test_parquet_with_nested_views_and_a_label_in_a_record():
+    kind = pa.struct([("label", pa.string_view()), ("tags", pa.list_(pa.binary_view()))])
+    rows = pa.array([{"label": "a", "tags": [b"x"]}, None], kind)
+    words = pa.array([[("k", "v")], None], pa.map_(pa.string(), pa.string_view()))
+    try:
+        pq.write_table(pa.table({"meta": rows, "words": words}), "t.parquet")
+    except pa.ArrowNotImplementedError:
+        pytest.skip("this release of Arrow cannot write views")
+    table = read(None, "t.parquet", label="meta.label")
+    assert table.data.take([0]).to_pylist() == [
+        {"meta.label": "a", "meta.tags": [b"x"], "words": [("k", "v")]}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ([("", "kg", "")], []),
+        ([("count", "[kg]", "class")], [("Total", 97.5, ""), ("Mean:", 2.4, "")]),
+        ([], [(115, 97.5, "")]),
+        ([], [(115, "", "Summe")]),
+    ],
+)
+def test_units_and_totals_are_no_data(above, below):
+    table = read(lines([("n", "weight", "label"), *above, *NUMBERS, *below]))
+    assert table.row_numbers.tolist() == [at + 2 + len(above) for at in range(40)]
+    assert len(table.notes) == len(above) + len(below)
+
+
+@pytest.mark.parametrize("row", [("total", 3, 1), (3, 2.5, ""), ("n/a", "", ""), (3, "heavy", "")])
+def test_odd_rows_of_data_are_kept(row):
+    assert len(read(lines([("n", "weight", "label"), row, *NUMBERS, row]))) == 42
+
+
+JSON_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(
+            st.sampled_from(["data", "annotations", "result", "label", "user", "columns", "a"]),
+            inner,
+            max_size=3,
+        )
+    ),
+    max_leaves=8,
+)
+
+
+@given(
+    st.lists(
+        st.fixed_dictionaries({"label": st.just("a"), "x": JSON_VALUES}), min_size=1, max_size=3
+    )
+)
+def test_json_loses_no_record(tmp_path_factory, records):
+    path = tmp_path_factory.getbasetemp() / "any.json"
+    table = read(json.dumps(records), path)
+    assert len(table) == len(records)
+    assert all(len(as_text(table[name])) == len(records) for name in table.names)
+
+
+@given(
+    st.one_of(
+        st.tuples(st.just(".json"), JSON_VALUES.map(json.dumps)),
+        st.tuples(
+            st.sampled_from([".csv", ".arff", ".jsonl"]),
+            st.lists(
+                st.sampled_from(
+                    [*",;\t \"'{}%?\n\n\n\r\0é12a", "label", "__label__", "@data\n", "@attribute "]
+                ),
+                max_size=30,
+            ).map("".join),
+        ),
+    ),
+    st.sampled_from(["label", "2"]),
+)
+def test_any_text_gives_a_table_or_a_message(tmp_path_factory, file, label):
+    path = tmp_path_factory.getbasetemp() / f"any{file[0]}"
+    try:
+        assert len(read(file[1], path, label))
+    except ValueError as error:
+        assert path.name in str(error)
+
+
+@given(st.lists(st.text('xy "', max_size=4), min_size=1, max_size=8))
+def test_a_tsv_without_quoting_loses_no_row(tmp_path_factory, texts):
+    rows = [("text", "label"), *TEXTS[:2], *((text, "a") for text in texts)]
+    assert len(read(lines(rows, "\t"), tmp_path_factory.getbasetemp() / "any.tsv")) == len(rows) - 1

@@ -2,7 +2,8 @@
 
 import datetime as dt
 import json
-from typing import Any, TypeAlias
+import unicodedata
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -62,17 +63,25 @@ def is_plain(cells: Cells) -> bool:
 def tidy(text: Cells) -> Cells:
     """Join accents to their letters, and drop stray spaces."""
     if not is_ascii(text):
-        text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFC"), r"\p{Z}", " ")
+        text = pc.replace_substring_regex(_normalize(text, "NFC"), r"\p{Z}", " ")
     return pc.utf8_trim(pc.replace_substring_regex(text, r"\s\s+|[^\S ]", " "), " \0\ufeff\u200b")
 
 
 def fold(text: Cells) -> Cells:
     """Tidy text and drop letter case, full-width forms and typographic punctuation too."""
     if not is_ascii(text):
-        text = pc.utf8_normalize(text, "NFKC")
+        text = _normalize(text, "NFKC")
         for pattern, plain in _STRAIGHTENED.items():
             text = pc.replace_substring_regex(text, pattern, plain)
     return pc.utf8_lower(tidy(text))
+
+
+def _normalize(text: Cells, form: Literal["NFC", "NFKC"]) -> Cells:
+    """Arrow's own function joins accents to their letters only from release 26 on."""
+    text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    is_other = pc.invert(pc.string_is_ascii(text)).fill_null(False)
+    joined = [unicodedata.normalize(form, cell) for cell in text.filter(is_other).to_pylist()]
+    return pc.replace_with_mask(text, is_other, pa.array(joined, text.type))
 
 
 def is_ascii(text: Cells) -> bool:

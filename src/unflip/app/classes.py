@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from textwrap import shorten
 
 import numpy as np
 import pyarrow as pa
 
+from unflip._cells.labels import labels_in, marks_a_place, parse_cell
 from unflip._cells.text import Cells, as_text, distinct, fold, tidy
 from unflip._core.labels import MISSING, describe
 from unflip._core.types import IntArray, LabelArray
@@ -18,6 +20,10 @@ from unflip.app.options import Spellings
 
 _WHOLE = re.compile(r"(-?\d+)(?:\.0+|,00?)")
 _FRACTION = re.compile(r"(-?\d+\.\d*[1-9])0*")
+_HALF_OPEN = re.compile(r"\([^,]+,[^,]+\]|\[[^,]+,[^,]+\)")
+_BETWEEN_CLASSES = re.compile(r" ?(?:[#|;]|(?<!\d),|,(?!\d)) ?")
+# What people and programs put where a row was not checked.
+_UNCHECKED = ("na", "n/a", "nan", "null", "none", "#n/a", "<na>", "-", "--", "?", ".", "-1")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 
 
@@ -43,9 +49,10 @@ class Classes:
         keys = _keys(self.names) if self.merges else []
         loose = {key: code for code, key in enumerate(keys)}
         spellings = tidy(written).to_pylist()
+        labels = _unwrapped(spellings)
         codes = [
-            exact.get(spelling, loose.get(key, MISSING))
-            for spelling, key in zip(spellings, _keys(spellings), strict=True)
+            exact.get(spelling, exact.get(label, loose.get(key, MISSING)))
+            for spelling, label, key in zip(spellings, labels, _keys(labels), strict=True)
         ]
         return np.array(codes, dtype=np.intp)[rows]
 
@@ -60,15 +67,23 @@ class Classes:
 
 
 def find_classes(
-    columns: dict[str, Cells], spellings: Spellings | None = None
+    columns: dict[str, Cells], spellings: Spellings | None = None, unlabelled: Collection[str] = ()
 ) -> tuple[Classes, dict[str, list[str]]]:
-    """Find the classes in the label column and any further ones, and the spellings merged."""
+    """Find the classes in the label column and any further ones, and the spellings merged.
+
+    The values in `unlabelled` stand for no label. If there are none, a likely one is refused.
+    """
     name, *others = columns
-    counts = _count_spellings(columns[name], name)
+    counts = _without(_count_spellings(columns[name], name), unlabelled)
     _check_looks_like_classes(counts, name)
+    if not unlabelled:
+        _refuse_placeholder(counts, name)
+    if spellings is not Spellings.KEEP:
+        _refuse_joined(counts, name)
     groups: dict[str, Counter[str]] = defaultdict(Counter)
     for other in others:  # the label column alone decides how a class is spelt
-        counts.update(dict.fromkeys(_count_spellings(columns[other], other), 0))
+        further = _without(_count_spellings(columns[other], other), [*unlabelled, *_UNCHECKED])
+        counts.update(dict.fromkeys(further, 0))
     merges = spellings is not Spellings.KEEP
     keys = _keys(list(counts)) if merges else list(counts)
     for key, (spelling, count) in zip(keys, counts.items(), strict=True):
@@ -88,13 +103,70 @@ def find_classes(
 
 def _count_spellings(cells: Cells, name: str) -> Counter[str]:
     written, rows = distinct(as_text(cells))
-    counts: Counter[str] = Counter()
-    for spelling, count in zip(tidy(written).to_pylist(), np.bincount(rows).tolist(), strict=True):
-        counts[spelling] += count
+    spellings, counts = tidy(written).to_pylist(), Counter[str]()
+    if not any(map(_HALF_OPEN.fullmatch, spellings)):  # beside (5, 9], [1, 5] is a range too
+        for spelling in spellings:
+            _check_one_label(spelling, name)
+    for label, count in zip(_unwrapped(spellings), np.bincount(rows).tolist(), strict=True):
+        counts[label] += count
     del counts[""]
     longest = max(map(len, counts), default=0)
     check_limit(longest, MAX_LABEL_LENGTH, f"Column {name!r}", "characters in a class's name")
     return counts
+
+
+def _unwrapped(spellings: Sequence[str]) -> list[str]:
+    """Read a list or object that holds one label as that label, and an empty one as none."""
+    labels = list(spellings)
+    for at, value in enumerate(map(parse_cell, spellings)):
+        if (
+            not isinstance(value, str)
+            and (found := labels_in(value)) is not None
+            and len(found) < 2
+        ):
+            labels[at] = "".join(found).encode(errors="replace").decode()
+    return list(tidy(pa.array(labels, pa.large_string())).to_pylist())
+
+
+def _check_one_label(spelling: str, name: str) -> None:
+    value = parse_cell(spelling)
+    if isinstance(value, str) or ((found := labels_in(value)) is not None and len(found) < 2):
+        return
+    what = "several classes in a cell" if found else "records of several fields"
+    raise ValueError(
+        f"Column {name!r} holds {'spans or regions' if marks_a_place(value) else what}, such as "
+        f"{shorten(spelling, 80, placeholder=' …')}. unflip audits one class a row; "
+        "pass a column that holds that."
+    )
+
+
+def _without(counts: Counter[str], values: Collection[str]) -> Counter[str]:
+    dropped = set(_keys(list(values)))
+    pairs = zip(counts.items(), _keys(list(counts)), strict=True)
+    return Counter({spelling: n for (spelling, n), key in pairs if key not in dropped})
+
+
+def _refuse_placeholder(counts: Counter[str], name: str) -> None:
+    """`?` is seldom a class, nor is −1 beside 0, 1, 2…, unless the scale runs from −1 to 1."""
+    keys = set(_keys(list(counts)))
+    numbers = sorted(int(key) for key in keys if _INTEGER.fullmatch(key))
+    is_apart = len(keys) > 2 and [n for n in numbers if n < 0] == [-1] and keys != {"-1", "0", "1"}
+    if "?" in keys or is_apart:
+        value = "-1" if is_apart else "?"
+        raise ValueError(
+            f"Column {name!r} holds {value}, which often marks a row that has no label. "
+            f'Pass --unlabelled "{value}" if it does here, or --unlabelled "" if it is a class.'
+        )
+
+
+def _refuse_joined(counts: Counter[str], name: str) -> None:
+    for spelling in counts:
+        parts = _BETWEEN_CLASSES.split(spelling)
+        if len(parts) > 1 and all(part in counts for part in parts):
+            raise ValueError(
+                f"Column {name!r} holds several classes in a cell, such as {spelling!r}. unflip "
+                "audits one class a row. Pass --spellings keep if that is a class of its own."
+            )
 
 
 def _check_looks_like_classes(counts: Counter[str], name: str) -> None:

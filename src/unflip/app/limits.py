@@ -1,4 +1,4 @@
-"""The most that the command takes. docs/command.md lists the same figures."""
+"""The most that the command takes. docs/files.md lists the same figures."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ MAX_COLUMNS = 10_000
 MAX_CELL_LENGTH = 1_000_000
 MAX_LABEL_LENGTH = 250
 MAX_LINE_LENGTH = 16_000_000
+MAX_JSON_LENGTH = 1_000_000_000
 MAX_SHEET_CELLS = 50_000_000
 MAX_TABLE_BYTES = 4_000_000_000
 MAX_UNPACKED_BYTES = 250_000_000

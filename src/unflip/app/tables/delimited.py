@@ -3,62 +3,118 @@
 import csv
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
-from typing import Any
+from itertools import chain, islice, tee
+from typing import Any, NamedTuple
 
 from unflip.app.limits import MAX_CELL_LENGTH, MAX_LINE_LENGTH
 from unflip.app.options import Source
-from unflip.app.tables.grid import HEAD_ROWS, Row, find_header, read_grid
-from unflip.app.tables.table import Table
-from unflip.app.tables.text_file import find_encoding, read_lines
+from unflip.app.tables.fasttext import is_fasttext, read_fasttext
+from unflip.app.tables.grid import SAMPLE_ROWS, Row, read_grid
+from unflip.app.tables.header import HEAD_ROWS, find_header
+from unflip.app.tables.table import Table, batch_rows
+from unflip.app.tables.text_file import read_lines
 
 DELIMITERS = ",;\t|"
+SPACES = " "  # any run of spaces and tabs
+
+
+class _Split(NamedTuple):
+    """A file's first lines under one separator. The better split compares higher."""
+
+    has_expected_name: bool
+    has_columns: bool
+    share_as_wide: float  # of the rows from the header down
+    width: int
+    header_at: int
 
 
 def read_delimited(source: Source, expected: Sequence[str]) -> Iterator[Table]:
     """Yield a delimited file's rows in batches."""
     csv.field_size_limit(MAX_LINE_LENGTH)
-    lines = read_lines(source, find_encoding(source))
-    head = list(islice(lines, HEAD_ROWS))
-    if head:
-        dialect = _find_dialect(head, expected)
-        rows = _read_rows(chain(head, lines), dialect, source.path.name)
-        yield from read_grid(rows, expected, source.path.name, dialect["delimiter"])
+    head = list(islice(filter(str.strip, read_lines(source)), HEAD_ROWS))
+    if not head:
+        return
+    delimiter, split = _find_delimiter(head, expected)
+    if not split.has_expected_name and is_fasttext(head):
+        yield from read_fasttext(source)
+        return
+    dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": True}
+    if delimiter != SPACES:
+        rows = _try_rows(head, delimiter=delimiter) or [[]]
+        _, *names = rows[min(split.header_at, len(rows) - 1)] or [""]
+        dialect["skipinitialspace"] = bool(names) and all(name[:1] == " " for name in names)
+        if not head[split.header_at].startswith('"') or delimiter == "\t":
+            is_text = _quotes_are_text(read_lines(source), dialect, split.width)
+            dialect["quoting"] = csv.QUOTE_NONE if is_text else csv.QUOTE_MINIMAL
+    numbered = _read_rows(_prepared(read_lines(source), delimiter), dialect, source.path.name)
+    yield from read_grid(numbered, expected, source, delimiter)
 
 
-def _find_dialect(head: list[str], expected: Sequence[str]) -> dict[str, Any]:
+def _find_delimiter(head: list[str], expected: Sequence[str]) -> tuple[str, _Split]:
     """Choose the separator that gives the expected header, and rows as wide as it."""
-    fits, headers = {}, {}
-    for delimiter in DELIMITERS:
-        rows = _try_rows(head, delimiter=delimiter, skipinitialspace=True) or [[]]
-        at, as_expected = find_header(rows, expected)
-        width = len(rows[at])
-        fits[delimiter] = (as_expected, width > 1, sum(len(row) == width for row in rows), width)
-        headers[delimiter] = at
-    delimiter = max(fits, key=fits.__getitem__)
-    rows = _try_rows(head, delimiter=delimiter) or [[]]
-    header = rows[min(headers[delimiter], len(rows) - 1)]
-    return {
-        "delimiter": delimiter,
-        "skipinitialspace": len(header) > 1 and all(name[:1] == " " for name in header[1:]),
-        "quoting": csv.QUOTE_NONE if _has_bare_quotes(head, delimiter) else csv.QUOTE_MINIMAL,
-    }
+    splits = {delimiter: _split(head, delimiter, expected) for delimiter in DELIMITERS}
+    delimiter = max(splits, key=splits.__getitem__)
+    best = splits[delimiter]
+    # Most text has spaces, so they separate only where nothing else does.
+    if not best.has_expected_name and not (best.has_columns and best.share_as_wide == 1):
+        spaced = _split(head, SPACES, expected)
+        is_whole = spaced.has_columns and spaced.share_as_wide == 1
+        if is_whole and (spaced.has_expected_name or delimiter == "\t" or not best.has_columns):
+            return SPACES, spaced
+    return delimiter, best
 
 
-def _try_rows(lines: list[str], **dialect: Any) -> list[list[str]]:
+def _split(head: list[str], delimiter: str, expected: Sequence[str]) -> _Split:
+    rows = _try_rows(_prepared(head, delimiter), delimiter=delimiter, skipinitialspace=True) or [[]]
+    at, as_expected = find_header(rows, [name for name in expected if not name.isdecimal()])
+    width = len(rows[at])
+    share = sum(len(row) == width for row in rows[at:]) / len(rows[at:])
+    return _Split(as_expected, width > 1, share, width, at)
+
+
+def _prepared(lines: Iterable[str], delimiter: str) -> Iterable[str]:
+    if delimiter != SPACES:
+        return lines
+    return (line.replace("\t", " ").strip() + "\n" for line in lines)
+
+
+def _try_rows(lines: Iterable[str], **dialect: Any) -> list[list[str]]:
     rows: list[list[str]] = []
     with suppress(csv.Error):
         rows.extend(csv.reader(lines, **dialect))
     return rows
 
 
-def _has_bare_quotes(head: list[str], delimiter: str) -> bool:
-    """Many programs write TSV with no quoting, so that a quotation mark is just text."""
-    try:
-        list(csv.reader(head, delimiter=delimiter, strict=True))
-    except csv.Error as error:
-        return delimiter == "\t" and "expected after" in str(error)
-    return False
+def _quotes_are_text(lines: Iterator[str], dialect: dict[str, Any], width: int) -> bool:
+    """Many programs write TSV, and some CSV, with no quoting: a quotation mark is just text.
+
+    Such a file breaks the rules of quoting, or two of its marks seem to enclose whole rows.
+    """
+    delimiter, sample_size = dialect["delimiter"], min(SAMPLE_ROWS, batch_rows(width))
+    plain: list[list[str]] = []
+    enclosed: list[list[list[str]]] = []
+    for line in lines:
+        if '"' not in line:
+            if len(plain) < sample_size:
+                plain.append(line.split(delimiter))
+            continue
+        parsed, taken = tee(chain([line], lines))
+        reader = csv.reader(parsed, strict=True, **dialect)
+        try:
+            cells = next(reader)
+        except csv.Error:
+            return delimiter == "\t"
+        parts = [part.split(delimiter) for part in islice(taken, reader.line_num) if part.strip()]
+        if reader.line_num > 1 and all(len(part) == width for part in parts):
+            enclosed.append(parts)
+        elif len(cells) == width and (reader.line_num > 1 or len(parts[0]) != width):
+            return False  # only quoting makes a row of this
+    known = {(at, cell.strip()) for row in plain for at, cell in enumerate(row) if cell.strip()}
+    return any(
+        2 * sum((at, row[at].strip()) in known for row in rows) > len(rows)
+        for rows in enclosed
+        for at in range(width)
+    )
 
 
 def _read_rows(lines: Iterable[str], dialect: dict[str, Any], file_name: str) -> Iterator[Row]:
