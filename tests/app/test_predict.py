@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from unflip._model_file.container import write_record
-from unflip.app.tables import grid
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +41,7 @@ def test_batches_formats_and_column_order_do_not_matter(model, new, unflip, monk
     unflip("predict", model, "new.csv", "--out", "whole.parquet")
     new.drop(columns="label").iloc[:, ::-1].rename(columns=str.upper).to_parquet("new.parquet")
     unflip("predict", model, "new.parquet")
-    monkeypatch.setattr(grid, "BATCH_CELLS", 9 * 70)
+    monkeypatch.setattr("unflip.app.tables.table.BATCH_ROWS", 70)
     unflip("predict", model, "new.csv", "--out", "parts.csv")
     whole = pd.read_parquet("whole.parquet")["predicted_probability"]
     for rows in (pd.read_csv("parts.csv"), pd.read_parquet("new-predicted.parquet")):

@@ -27,6 +27,8 @@ class Task:
     seed: int
     n_jobs: int | None
     report: Callable[[str, float], None]  # the stage that starts, and the share of the work done
+    n_dense: int = 0  # the last columns of a sparse X that are numbers or embeddings beside a text
+    raw_X: Features = None  # what the user passed, where X is its encoding
 
     @cached_property
     def units(self) -> IntArray:
@@ -36,7 +38,8 @@ class Task:
     def folds(self, repeat: int = 0) -> list[Fold]:
         """Return each fold's training and test rows. Each `repeat` shuffles them another way."""
         rng, codes = np.random.default_rng([self.seed, repeat]), self.labels.best_known
-        return make_folds(self.units, codes, self.cv, rng, X=self.X, groups=self.groups)
+        X = self.X if self.raw_X is None else self.raw_X
+        return make_folds(self.units, codes, self.cv, rng, X=X, groups=self.groups)
 
     @cached_property
     def verified_weights(self) -> FloatArray:
