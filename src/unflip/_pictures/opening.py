@@ -78,9 +78,10 @@ def _opened(path: str | PathLike[str]) -> Iterator[Image.Image]:
     try:
         if not Path(path).is_file():  # reading a pipe or a device might never end
             raise FileNotFoundError
-        with _quietly():
-            file = Image.open(path, formats=[name for name in FORMATS if name in Image.OPEN])
-        with file:
+        # Given a name, Pillow would map the file, and then it garbles a turned TIFF.
+        with Path(path).open("rb") as stream:
+            with _quietly():
+                file = Image.open(stream, formats=[name for name in FORMATS if name in Image.OPEN])
             yield file
     except FileNotFoundError:
         raise UnreadablePictureError("not found") from None

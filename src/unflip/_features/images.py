@@ -1,0 +1,198 @@
+"""A column of picture files as the vectors of a pretrained network, which timm runs."""
+
+import hashlib
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+
+from unflip._cells.notation import Notation
+from unflip._cells.text import Cells
+from unflip._core.types import FloatArray
+from unflip._features.cache import cache_folder, cached_vectors
+from unflip._features.embedding import AUTO, SAME_MODEL
+from unflip._pictures.columns import count_files, read_paths, sample_pictures
+from unflip._pictures.paths import UnreadablePictureWarning
+
+if TYPE_CHECKING:
+    from unflip._pictures.network import Network
+
+DEFAULT_IMAGE_MODEL = "timm/resnet18.a1_in1k"
+_HUB_PREFIX = "hf-hub:"
+_MODEL_FILES = ("config.json", "model.safetensors")
+
+
+@dataclass(frozen=True)
+class ImageEmbedding:
+    """A column of paths to pictures, and its network by hub name or folder."""
+
+    kind: ClassVar[str] = "embedded picture"
+    column: str
+    model: str
+    probe: FloatArray
+
+    @classmethod
+    def fit(cls, column: str, model: str) -> Self:
+        """Find the network that the user asked for, downloading it if need be."""
+        model = DEFAULT_IMAGE_MODEL if model == AUTO else model
+        model = str(Path(model).resolve()) if Path(model).is_dir() else model
+        with _loading(model, "Name a timm model, on the Hugging Face hub or in a folder."):
+            return cls(column, model, _probe(_find(model, download=True)))
+
+    def moved_to(self, model: str) -> Self:
+        """Take the same network from another place; `AUTO` fetches it from where it came."""
+        moved = self.fit(self.column, self.model if model == AUTO else model)
+        self._check_is_same(moved.probe, moved.model)
+        return moved
+
+    @property
+    def width(self) -> int:
+        """The number of features."""
+        return len(self.probe)
+
+    def encode(self, cells: Cells, notation: Notation) -> FloatArray:
+        """Return (n_rows, width) vectors, NaN where there is no picture that can be read.
+
+        Files are known by their content, so one that is copied or moved is not embedded again.
+        """
+        paths = read_paths(cells)
+        digests = [_digest(path) for path in paths]
+        files = {digest: path for digest, path in zip(digests, paths, strict=True) if digest}
+        keys = list(files)
+
+        def compute(positions: list[int]) -> FloatArray:
+            return self._network().embed([files[keys[at]] for at in positions])
+
+        found = cached_vectors(self.probe, keys, compute, "Embedding the pictures")
+        position = {key: at for at, key in enumerate(keys)}
+        vectors = np.full((len(paths), self.width), np.nan, np.float32)
+        vectors[list(map(bool, digests))] = found[[position[key] for key in digests if key]]
+        _warn_of_unreadable([paths[at] for at in np.flatnonzero(np.isnan(vectors[:, 0]))])
+        return vectors
+
+    def _network(self) -> "Network":
+        """Load the network. A name read from a model file starts no download."""
+        advice = "To download it or say where it is, pass --embed, or embed= to load_model."
+        with _loading(self.model, advice):
+            folder = _find(self.model, download=False)
+            network = _load(folder, _stamp(folder))
+        self._check_is_same(network.probe, self.model)
+        return network
+
+    def _check_is_same(self, probe: FloatArray, place: str) -> None:
+        if len(probe) != self.width or probe @ self.probe < SAME_MODEL:
+            raise ValueError(f"{place} is not the model that was trained on, {self.model}.")
+
+
+def is_image_model(embed: str | None) -> bool:
+    """Tell a timm model's name or folder from a text model's."""
+    if embed is None or embed == AUTO:
+        return False
+    if not Path(embed).is_dir():
+        return embed.startswith(("timm/", _HUB_PREFIX))
+    config = Path(embed, _MODEL_FILES[0])
+    return config.is_file() and b'"architecture"' in config.read_bytes()
+
+
+def choose_image_encoder(name: str, cells: Cells, embed: str | None) -> ImageEmbedding | str | None:
+    """Return a column's encoder or the reason to leave it out, or None if it holds no pictures."""
+    if not (sample := sample_pictures(cells)):
+        return None
+    if not count_files(sample):
+        if is_image_model(embed):
+            return f"names pictures that are not found, such as {sample[0]}"
+        return None
+    if embed is None or not (embed == AUTO or is_image_model(embed)):
+        return f"pictures, which need --embed {DEFAULT_IMAGE_MODEL}"
+    return ImageEmbedding.fit(name, embed)
+
+
+def _digest(path: str) -> bytes:
+    """Return what stands for a file's content, or nothing if it is no picture."""
+    from unflip._pictures.opening import is_picture
+
+    if not is_picture(path):
+        return b""
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def _warn_of_unreadable(paths: list[str]) -> None:
+    from unflip._pictures.opening import UnreadablePictureError, open_picture
+
+    reasons = dict.fromkeys(filter(None, paths), "no features")
+    for path in reasons:
+        try:
+            open_picture(path, 1)
+        except UnreadablePictureError as error:
+            reasons[path] = str(error)
+    if reasons:
+        warnings.warn(UnreadablePictureWarning(reasons), stacklevel=3)
+
+
+@contextmanager
+def _loading(model: str, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError:
+        raise ValueError(
+            'Embedding pictures needs the `images` extra: pip install "unflip[images]".'
+        ) from None
+    except Exception as error:  # the hub's, timm's and PyTorch's errors share no base
+        reason = str(error).strip().partition("\n")[0]
+        raise ValueError(f"The model {model!r} cannot be loaded ({reason}). {advice}") from None
+
+
+def _find(model: str, *, download: bool) -> Path:
+    """Return the folder with a model's files. The hub is asked only for those that are missing."""
+    if Path(model).is_dir():
+        return Path(model)
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from huggingface_hub import hf_hub_download
+
+    name = model.removeprefix(_HUB_PREFIX)
+
+    def fetch(local: bool) -> Path:
+        paths = [hf_hub_download(name, file, local_files_only=local) for file in _MODEL_FILES]
+        return Path(paths[0]).parent
+
+    with suppress(FileNotFoundError):
+        return fetch(local=True)
+    if not download:
+        raise FileNotFoundError("it is not on this machine")
+    import timm  # noqa: F401  before the wait for weights that nothing could run
+
+    return fetch(local=False)
+
+
+def _probe(folder: Path) -> FloatArray:
+    """Return a network's probe. It is kept, so that a second round need not start PyTorch."""
+    stamp = _stamp(folder)
+    kept = cache_folder("probes") / f"{stamp}.npy"
+    with suppress(OSError, ValueError, EOFError):
+        return np.asarray(np.load(kept))
+    probe = _load(folder, stamp).probe
+    with suppress(OSError):
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        np.save(kept, probe)
+    return probe
+
+
+def _stamp(folder: Path) -> str:
+    """Return a name that changes whenever a model's files do."""
+    files = [(path, path.stat()) for path in sorted(folder.iterdir()) if path.is_file()]
+    facts = [(path, status.st_size, status.st_mtime_ns) for path, status in files]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+
+@lru_cache(maxsize=1)
+def _load(folder: Path, stamp: str) -> "Network":
+    from unflip._pictures.network import Network
+
+    return Network(folder)
