@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import dataclass, replace
 
 import matplotlib
@@ -69,3 +70,16 @@ def gaussians():
 @pytest.fixture(scope="session")
 def rule():
     return simulate_rule
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """A Chromium that keeps off the network."""
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if chromium is None:
+        pytest.skip("there is no Chromium on PATH")
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=offline)

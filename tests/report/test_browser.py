@@ -8,21 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from unflip.report import render_notebook, render_report
 
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 HOSTILE = "</script></td><img src=x onerror=alert(1)>\"'&amp;{{7*7}}"
-
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no Chromium on PATH")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
 
 
 @pytest.fixture
