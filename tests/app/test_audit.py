@@ -16,7 +16,7 @@ from unflip.app.dataset import Dataset
 from unflip.app.options import AuditOptions, Source
 from unflip.app.writing import write_table
 
-ADDED = ["suggested_label", "error_probability", "final_label"]
+ADDED = ["suggested_label", "error_probability", "final_label", "final_label_source"]
 
 
 def as_written(path):
@@ -24,7 +24,7 @@ def as_written(path):
 
 
 def files(folder="out"):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return {path.name: path.read_bytes() for path in Path(folder).glob("[!.]*")}
 
 
 def test_an_audit_finds_the_noise_and_writes_its_results(make_pets, unflip):
@@ -34,7 +34,8 @@ def test_an_audit_finds_the_noise_and_writes_its_results(make_pets, unflip):
     pets.loc[pets.index[pets["label"] == "cat"][:2], "label"] = ["CAT", "cat "]
     pets.to_csv("pets.csv", index=False)
     before = Path("pets.csv").read_bytes()
-    said = unflip("audit", "pets.csv", "--label", "LABEL", "--ignore", "truth")
+    options = ["--ignore", "truth", "--assume", "class-conditional"]
+    said = unflip("audit", "pets.csv", "--label", "LABEL", *options)
     assert Path("pets.csv").read_bytes() == before
     written = files("pets-unflip")
     assert set(written) == {
@@ -43,6 +44,7 @@ def test_an_audit_finds_the_noise_and_writes_its_results(make_pets, unflip):
         "review.xlsx",
         "summary.json",
         "model.unflip",
+        "answers.sqlite",
     }
     for part in (
         "'cat' is labelled 'dog'",
@@ -51,7 +53,7 @@ def test_an_audit_finds_the_noise_and_writes_its_results(make_pets, unflip):
         "Merged ['cat ']",
         "10 rows without a label",
         "model.unflip holds part of your data (words from the texts",
-        "--answers",
+        "unflip review pets-unflip",
     ):
         assert part in said
 
@@ -67,7 +69,7 @@ def test_an_audit_finds_the_noise_and_writes_its_results(make_pets, unflip):
     assert np.mean(rows["suggested_label"][:10] == pets["truth"][:10]) >= 0.8
     assert np.mean(rows["final_label"] != pets["truth"]) < wrong.mean() / 2
 
-    assert unflip("audit", "pets.csv", "--label", "label", "--ignore", "truth", "--json") == summary
+    assert unflip("audit", "pets.csv", "--label", "label", *options, "--json") == summary
     assert files("pets-unflip") == written
 
 
@@ -119,7 +121,7 @@ def test_hostile_text_stays_text(audit_quickly, pets):
     proba.to_parquet("proba.parquet")
     said = audit_quickly(probabilities="proba.parquet")
     assert "\x1b" not in said
-    assert r"'=1+1' is labelled '\x1b[31m[bold]dog'" in said
+    assert r"labelled '\x1b[31m[bold]dog' look like '=1+1'" in said
     assert names["bird"] not in Path("out/report.html").read_text(encoding="utf-8")
     rows = as_written("out/rows.csv")
     assert "'@SUM(A1)" in rows

@@ -116,7 +116,7 @@ def test_resavings_print_the_same_json(pets, unflip):
     pets.iloc[:, ::-1].to_csv("other.csv", index=False, sep=";", decimal=",", encoding="cp1252")
     pets.to_parquet("pets.parquet")
     first, *others = (
-        unflip("audit", name, "--label", "label", "--ignore", "truth", "--json")
+        unflip("audit", name, "--label", "label", "--ignore", "truth", "--json") | {"next": None}
         for name in ("pets.csv", "other.csv", "pets.parquet")
     )
     assert others == [first, first]

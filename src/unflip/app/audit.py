@@ -2,26 +2,31 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
+from filelock import FileLock, Timeout
 
-from unflip._cells.text import is_plain
-from unflip._core.blocks import row_blocks
-from unflip._core.labels import MISSING
 from unflip._model_file.schema import write_model
-from unflip.app.dataset import WORKBOOK, Dataset
+from unflip.app.dataset import Dataset
 from unflip.app.findings import Findings, audit_by_learning, audit_by_probabilities
+from unflip.app.invocation import anywhere
 from unflip.app.options import AuditOptions
-from unflip.app.review.answers import holds_answers, next_keys
-from unflip.app.review.keys import Key, digest
-from unflip.app.review.workbook import review_workbook
-from unflip.app.summary import next_steps, notes, summarize, summary_lines
+from unflip.app.pictures import picture_notes
+from unflip.app.review.keys import digest
+from unflip.app.review.log import LOG
+from unflip.app.review.rounds import describe_plan, round_size
+from unflip.app.review.session import save_session
+from unflip.app.review.workbook import WORKBOOK, review_workbook
+from unflip.app.rows import row_batches, rows_file
+from unflip.app.staging import refuse_overwriting, staged
+from unflip.app.summary import summarize
 from unflip.app.terminal import step
-from unflip.app.writing import refuse_overwriting, staged, with_columns, write_table
+from unflip.app.wording import next_steps, notes, summary_lines
+from unflip.app.writing import write_table
 from unflip.report import render_report
 
 EARLIER_ANSWERS = "earlier-answers"
@@ -37,89 +42,113 @@ class Outcome:
 
 
 def run_audit(options: AuditOptions) -> Outcome:
-    """Do the whole job. The output folder changes only if all of it succeeds."""
-    out = options.out
+    """Do the whole job. The results in the output folder change only if all of it succeeds."""
+    out, replaced = options.out, {*_RESULTS, WORKBOOK}
     inputs = [options.source.path, options.probabilities]
     refuse_overwriting([*inputs, *options.answers], [out / name for name in _RESULTS])
     refuse_overwriting(inputs, [out / WORKBOOK])
-    with staged(out) as scratch:
+    with _sole_audit(out), staged(out, replaced) as scratch:
+        workbook = _read_bytes(out / WORKBOOK)
         with step(f"Reading {options.source.path.name}"):
             dataset = Dataset.read(options)
-        if options.probabilities is None:
-            findings = audit_by_learning(dataset, options)
-        else:
-            findings = audit_by_probabilities(dataset, options.probabilities)
+        with picture_notes(options.source) as remarks:
+            findings = find(dataset)
         with step("Writing the results"):
-            outcome = _write_results(scratch, dataset, findings, options)
-            _keep_answers(out)
+            outcome = _write_results(scratch, dataset, findings, remarks)
+        if _read_bytes(out / WORKBOOK) not in (workbook, None):
+            # Someone is at work on it. It stays, and the next run counts its answers.
+            replaced.remove(WORKBOOK)
+            (scratch / WORKBOOK).unlink(missing_ok=True)
+            with suppress(ValueError):  # that run will name what is wrong with it
+                dataset.importer.read(out / WORKBOOK)
+            late = f"{WORKBOOK} was saved during this run and has been left as it is. Run again."
+            outcome.lines.append(late)
+        elif workbook and dataset.workbooks.get(str(out / WORKBOOK)):
+            # It may hold remarks besides the answers.
+            with staged(out / EARLIER_ANSWERS) as copies:
+                (copies / f"review-{digest(workbook)}.xlsx").write_bytes(workbook)
     return outcome
 
 
+def find(dataset: Dataset) -> Findings:
+    """Audit a table with all that the user has said of it."""
+    options = dataset.options
+    if options.probabilities is None:
+        findings = audit_by_learning(dataset, options)
+    else:
+        findings = audit_by_probabilities(dataset, options.probabilities)
+    audit = findings.audit.skipping(dataset.among_audited(dataset.answers.unanswered))
+    return replace(findings, audit=audit.assuming_class_conditional() if options.assume else audit)
+
+
+@contextmanager
+def _sole_audit(out: Path) -> Iterator[None]:
+    """Keep other audits out of the folder. A first run that fails leaves nothing in it."""
+    is_new, has_log = not out.exists(), (out / LOG).exists()
+    out.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(out / ".audit.lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        with step(f"Waiting for another audit of {out}"):
+            lock.acquire()
+        is_new, has_log = False, True
+    try:
+        yield
+    except BaseException:
+        if not has_log:  # any answers in it are still in their workbooks
+            (out / LOG).unlink(missing_ok=True)
+        raise
+    finally:
+        lock.release()
+        if is_new and not (out / LOG).exists():
+            with suppress(OSError):
+                Path(lock.lock_file).unlink(missing_ok=True)
+                out.rmdir()
+
+
 def _write_results(
-    folder: Path, dataset: Dataset, findings: Findings, options: AuditOptions
+    folder: Path, dataset: Dataset, findings: Findings, remarks: list[str]
 ) -> Outcome:
-    table, keys = dataset.table, _plan_review(dataset, findings, options.seed)
-    summary = summarize(dataset, findings, sum(key.is_new for key in keys))
-    remarks = notes(dataset, findings, options)
+    audit, options, log = findings.audit, dataset.options, dataset.log
+    seed = (options.seed + len(dataset.answers.rows)) % 2**32
+    plan = audit.plan_verification(round_size(audit), random_state=seed)
+    serials = dataset.edition.serials[dataset.audited]
+    asked = dataset.among_audited(dataset.answers.asked)
+    drawn, draws = describe_plan(plan, audit, dataset.edition.name, serials, asked)
+    history = [figure for figure in log.figures() if figure[0] < audit.n_verified]
+    history += [(audit.n_verified, audit.errors_left)] * audit.is_measured
+
+    slices, pictures = audit.error_slices(), dataset.pictures
+    summary = summarize(dataset, findings, len(draws), history, slices)
+    remarks = [*notes(dataset, findings), *remarks]
     report = render_report(
-        findings.audit,
-        title=table.file_name,
-        content=_content(dataset),
-        row_numbers=table.row_numbers[dataset.audited],
+        audit,
+        title=dataset.table.file_name,
+        content=dataset.content.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True),
+        pictures=pictures and [pictures[row] for row in dataset.audited],
+        row_numbers=dataset.table.row_numbers[dataset.audited],
         columns_used=findings.columns_used,
         columns_left_out=findings.columns_left_out,
         notes=remarks,
-        next_steps=next_steps(summary["rows_to_review"], Path()),
+        next_steps=next_steps(summary, anywhere(options)),
+        history=history,
+        slices=slices,
     )
-    if keys:
-        label, answers = dataset.label_column, dataset.answers.codes
-        workbook = review_workbook(table, label, dataset.classes, keys, answers, findings.suggested)
-        (folder / WORKBOOK).write_bytes(workbook)
     (folder / "report.html").write_text(report, encoding="utf-8", errors="replace")
     (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="ascii")
-    write_table(folder / f"rows.{'parquet' if table.is_typed else 'csv'}", _rows(dataset, findings))
+    write_table(folder / rows_file(dataset), row_batches(dataset, findings))
+    if draws or dataset.answers.rows:
+        workbook = review_workbook(dataset, drawn, dataset.audited[plan.rows], findings.suggested)
+        (folder / WORKBOOK).write_bytes(workbook)
     if findings.model is not None:
         write_model(findings.model, folder / "model.unflip")
-    return Outcome(summary, summary_lines(summary, remarks, options.out))
+    save_session(folder, dataset)
+    log.add_round(drawn, draws)
+    if audit.is_measured:
+        log.add_figure(audit.n_verified, audit.errors_left)
+    return Outcome(summary, summary_lines(summary, remarks, options))
 
 
-def _plan_review(dataset: Dataset, findings: Findings, seed: int) -> list[Key]:
-    """Ask for ten rows a class: an hour's work or a few, and a fifth of the table at most."""
-    audit = findings.audit
-    size = min(int(np.clip(10 * len(dataset.classes), 100, 500)), max(audit.n_rows // 5, 10))
-    plan = audit.plan_verification(size, random_state=seed)
-    planned = np.ones(len(dataset.table))
-    planned[dataset.audited] = plan.inclusion_probability
-    new = dataset.audited[plan.rows]
-    return next_keys(new, planned, dataset.answers, dataset.table, dataset.verified_column)
-
-
-def _content(dataset: Dataset) -> pd.DataFrame:
-    """Return the columns that the report shows. It gets shared, so ignored ones stay out."""
-    data, hidden = dataset.audited_data, {dataset.label_column, dataset.verified_column}
-    names = [name for name in data.column_names if name not in hidden | dataset.ignored]
-    shown = data.select([name for name in names if is_plain(data[name])])
-    return shown.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
-
-
-def _rows(dataset: Dataset, findings: Findings) -> Iterator[Any]:
-    table, classes = dataset.table, dataset.classes
-    like = table[dataset.label_column] if table.is_typed else None
-    final = np.where(findings.error_probability > 0.5, findings.suggested, dataset.given)
-    final = np.where(dataset.given == MISSING, findings.suggested, final)
-    final = np.where(dataset.verified == MISSING, final, dataset.verified)
-    for rows in row_blocks(len(table), len(table.names), 2_000_000):
-        added = {
-            "suggested_label": classes.decode(findings.suggested[rows], like),
-            "error_probability": findings.error_probability[rows],
-            "final_label": classes.decode(final[rows], like),
-        }
-        yield with_columns(table.data[rows], added)
-
-
-def _keep_answers(out: Path) -> None:
-    """Copy a filled-in workbook before it is replaced, with whatever else was typed into it."""
-    if holds_answers(out / WORKBOOK):
-        content = (out / WORKBOOK).read_bytes()
-        with staged(out / EARLIER_ANSWERS) as scratch:
-            (scratch / f"review-{digest(content)}.xlsx").write_bytes(content)
+def _read_bytes(path: Path) -> bytes | None:
+    return path.read_bytes() if path.exists() else None

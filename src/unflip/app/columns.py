@@ -18,14 +18,6 @@ from unflip.app.dataset import Dataset
 from unflip.app.options import AuditOptions
 from unflip.app.tables.table import name_key
 
-OUR_COLUMNS = (
-    "suggested_label",
-    "error_probability",
-    "final_label",
-    "final_label_source",
-    "predicted_label",
-    "predicted_probability",
-)
 _ADVICE = "Add columns that describe the rows, or pass --use COLUMN or --probabilities FILE."
 
 
@@ -43,12 +35,7 @@ def _choose(
     dataset: Dataset, data: Any, notation: Notation, options: AuditOptions
 ) -> dict[str, Choice]:
     forced = set(map(dataset.table.find, options.use))
-    reasons: dict[str | None, str] = {
-        **{name: "result of an earlier run" for name in OUR_COLUMNS if name not in forced},
-        **dict.fromkeys(dataset.ignored, "ignored"),
-        dataset.group_column: "group",
-        dataset.verified_column: "verified labels",
-    }
+    reasons = dataset.not_learned_from
     labels = np.where(dataset.given == MISSING, dataset.verified, dataset.given)[dataset.audited]
     # Sorted, so that the columns' order and letter case in the file do not change the result.
     names = set(dataset.table.names) - {dataset.label_column}

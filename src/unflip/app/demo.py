@@ -1,6 +1,7 @@
-"""`unflip demo`: spoil the labels of the digits, audit them, and compare with the truth."""
+"""`unflip demo`: spoil the labels of the digits, review some, and compare with the truth."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,12 @@ from unflip._core.estimate import Estimate
 from unflip._core.labels import count_pairs
 from unflip._core.matrix import normalize_rows
 from unflip.app.audit import run_audit
+from unflip.app.invocation import audit_command, review_command
 from unflip.app.options import AuditOptions, Source
+from unflip.app.review.log import Kind
+from unflip.app.review.session import Session
+from unflip.app.staging import staged
 from unflip.app.terminal import say
-from unflip.app.writing import staged
 from unflip.corruptions import make_label_noise
 
 # Each true digit's chance of being taken for one that looks like it.
@@ -21,38 +25,49 @@ SLIPS = 0.08  # the chance of a label picked at random
 
 
 def run_demo(out: Path) -> None:
-    """Write noisy digits into `out`, audit them there, and print how near the findings come."""
+    """Write noisy digits into `out`, audit and review them, and compare with the truth."""
     table = _noisy_digits()
     path, results = out / "digits.csv", out / "results"
+    options = AuditOptions(Source(path), "label", results, ignore=("true_digit",))
     with staged(out) as scratch:
         table.to_csv(scratch / path.name, index=False)
-    say(
-        f"Wrote {len(table):,} handwritten digits to {path}, some with a wrong label.",
-        "",
-        f"$ unflip audit {path} --label label --ignore true_digit --out {results}",
-    )
-    outcome = run_audit(AuditOptions(Source(path), "label", results, ignore=("true_digit",)))
-    say(*outcome.lines)
+    say(f"Wrote {len(table):,} handwritten digits to {path}, some with a wrong label.")
+    _audit(options)
+
+    session = Session(results)
+    questions = session.pending()
+    for question in questions:
+        truth = str(table["true_digit"][question.row])
+        session.answer(question.row, "demo", Kind.CLASS, truth, question.round)
+    say("", f"The demo now plays a reviewer, and gives the true digit of {len(questions)} rows.")
+    summary = _audit(options)
 
     rows = pd.read_csv(results / "rows.csv")
     truth, given = rows["true_digit"].to_numpy(), rows["label"].to_numpy()
-    is_wrong, is_suspect = given != truth, rows["error_probability"].to_numpy() > 0.5
-    rate = Estimate(**outcome.summary["noise_rate"])
-    found = np.array(outcome.summary["transition_matrix"])
+    found = np.array(summary["transition_matrix"])
     actual = normalize_rows(count_pairs(truth, given, 10))
     say(
         "",
-        "Beside the truth, which the audit did not see:",
-        f"  wrong labels: {is_wrong.mean():.1%}; found {rate:.1%}",
+        "Beside the truth, of which the audit saw only the answers:",
+        f"  wrong labels as given: {np.mean(given != truth):.1%}; "
+        f"found {Estimate(**summary['noise_rate']):.1%}",
+        f"  wrong labels in final_label: {np.mean(rows['final_label'] != truth):.1%}; "
+        f"found {Estimate(**summary['errors_left']):.1%}",
         *(
             f"  {i} labelled {j}: {actual[i, j]:.0%}; found {found[i, j]:.0%}"
             for i, j in CONFUSIONS
         ),
-        f"  {np.sum(is_wrong & is_suspect)} of the {is_suspect.sum()} suspect rows are wrong, "
-        f"out of {is_wrong.sum()} wrong rows in all",
-        f"  right labels: {1 - is_wrong.mean():.1%} as given, "
-        f"{np.mean(rows['final_label'] == truth):.1%} in final_label",
+        "",
+        "To be the reviewer yourself:",
+        f"  {review_command(options)}",
     )
+
+
+def _audit(options: AuditOptions) -> dict[str, Any]:
+    say("", f"$ {audit_command(options)}")
+    outcome = run_audit(options)
+    say(*outcome.lines)
+    return outcome.summary
 
 
 def _noisy_digits() -> pd.DataFrame:

@@ -21,9 +21,10 @@ from unflip._noise.model import error_probability
 from unflip.app.classes import Classes
 from unflip.app.options import Source
 from unflip.app.progress import long_step
+from unflip.app.staging import refuse_overwriting, staged
 from unflip.app.tables import Table, read_batches
 from unflip.app.terminal import count
-from unflip.app.writing import TABLE_SUFFIXES, refuse_overwriting, staged, with_columns, write_table
+from unflip.app.writing import TABLE_SUFFIXES, with_columns, write_table
 
 
 def run_predict(

@@ -1,44 +1,61 @@
-"""What an audit found: as summary.json, and in a few lines of text."""
+"""summary.json: what an audit found, for programs."""
 
-from collections import defaultdict
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from unflip._cells.text import as_text, distinct, tidy
 from unflip._core.estimate import Estimate
-from unflip._core.labels import MISSING, describe
-from unflip.app.dataset import WORKBOOK, Dataset
+from unflip._core.labels import count_pairs
+from unflip.app.dataset import Dataset
 from unflip.app.findings import Findings
-from unflip.app.options import AuditOptions
-from unflip.app.review.workbook import ANSWER
-from unflip.app.terminal import count
+from unflip.app.invocation import review_command
+from unflip.app.review.log import Kind
+from unflip.app.rows import rows_file
 from unflip.audit import LabelAudit
 
 MOST_CONFUSIONS = 3
 
 
-def summarize(dataset: Dataset, findings: Findings, n_to_review: int) -> dict[str, Any]:
-    """Return the content of summary.json, which does not depend on how the file was saved."""
+def summarize(
+    dataset: Dataset,
+    findings: Findings,
+    n_to_review: int,
+    history: Sequence[tuple[int, Estimate[float]]],
+    slices: pd.DataFrame,
+) -> dict[str, Any]:
+    """Return the content of summary.json. Its figures do not depend on how the file was saved."""
     audit, verdict = findings.audit, findings.audit.verdict
     low, high = audit.transition_interval
+    is_open = n_to_review or dataset.answers.again
     return {
+        "is_measured": audit.is_measured,
+        "assumes_class_conditional": audit.assumes_class_conditional,
         "rows": len(dataset.table),
         "unlabelled_rows": len(dataset.unlabelled),
         "verified_rows": int(audit.n_verified),
-        "suspect_rows": int(np.sum(findings.error_probability > 0.5)),
+        "suspect_rows": audit.n_suspects,
+        "corrected_rows": audit.n_corrected,
         "rows_to_review": n_to_review,
         "classes": dataset.classes.values.tolist(),
         "noise_rate": _estimate(audit.noise_rate),
+        "errors_left": _estimate(audit.errors_left),
+        "errors_left_history": [{"verified_rows": n} | _estimate(left) for n, left in history],
         "transition_matrix": audit.transition_matrix.tolist(),
         "transition_interval": {"low": low.tolist(), "high": high.tolist()},
         "class_shares": _estimate(audit.class_shares),
         "worst_confusions": _worst_confusions(audit),
+        "error_slices": slices.astype(object).where(slices.notna(), None).to_dict("records"),
         "verdict": {
             "headline": verdict.headline,
             "findings": list(verdict.findings),
             "caveats": list(verdict.caveats),
+        },
+        "review": _review(dataset),
+        "next": {
+            "command": review_command(dataset.options) if is_open else None,
+            "final_labels": rows_file(dataset),
         },
         "merged_labels": dataset.merged,
         "columns_used": findings.columns_used,
@@ -47,73 +64,38 @@ def summarize(dataset: Dataset, findings: Findings, n_to_review: int) -> dict[st
     }
 
 
-def notes(dataset: Dataset, findings: Findings, options: AuditOptions) -> list[str]:
-    """Say what was done to the labels, and what the model file gives away."""
-    lines = [f"Merged {describe(other)} into {name!r}." for name, other in dataset.merged.items()]
-    written, _ = distinct(as_text(dataset.table[dataset.label_column]))
-    pairs = zip(written.to_pylist(), tidy(written).to_pylist(), strict=True)
-    if untidy := [old for old, new in pairs if new and old != new]:
-        lines.append(f"Merged {describe(untidy, 5)} with their plain spellings.")
-    sizes = np.bincount(dataset.given[dataset.given != MISSING], minlength=len(dataset.classes))
-    if stray := dataset.classes.values[sizes == 1].tolist():
-        lines.append(f"Only one row has each of the labels {describe(stray, 5)}.")
-    if n_unlabelled := len(dataset.unlabelled):
-        lines.append(
-            f"{count(n_unlabelled, 'row')} without a label: left out of training, and given a "
-            "suggested label."
-        )
-    if n_answers := len(dataset.answers.rows):
-        lines.append(f"Used {count(n_answers, 'answer')} from the review.")
-    elif options.answers:
-        lines.append(f"--answers has nothing in its column {ANSWER}. Was the workbook saved?")
-    if findings.model is None and (options.out / "model.unflip").exists():
-        lines.append("model.unflip is from an earlier run: --probabilities makes no model.")
-    if n_replaced := dataset.answers.n_replaced:
-        lines.append(f"--answers changed {count(n_replaced, 'earlier answer')}.")
-    if findings.model and findings.model.holds:
-        held = "; ".join(findings.model.holds)
-        lines.append(f"model.unflip holds part of your data ({held}). Share it as you would those.")
-    return lines
-
-
-def next_steps(n_to_review: int, out: Path) -> list[str]:
-    """Say what to do next."""
-    if not n_to_review:
-        return []
-    return [
-        f"To sharpen these figures, check the {count(n_to_review, 'new row')} in {out / WORKBOOK}, "
-        f"then run the same command with --answers {out / WORKBOOK}"
-    ]
-
-
-def summary_lines(summary: dict[str, Any], remarks: list[str], out: Path) -> list[str]:
-    """Return the lines that the terminal shows."""
-    lines = [
-        summary["verdict"]["headline"],
-        f"Suspect rows: {summary['suspect_rows']:,} of {summary['rows']:,}.",
-    ]
-    lines += [
-        f"  {pair['true_class']!r} is labelled {pair['label']!r} {pair['rate']:.0%} of the time "
-        f"(about {count(pair['rows'], 'row')})"
-        for pair in summary["worst_confusions"]
-    ]
-    by_reason = defaultdict(list)
-    for name, reason in summary["columns_left_out"].items():
-        by_reason[reason].append(name)
-    lines += [f"Left out ({reason}): {describe(names)}" for reason, names in by_reason.items()]
-    steps = next_steps(summary["rows_to_review"], out)
-    return [*lines, *remarks, "", f"Read {out / 'report.html'}", *steps]
-
-
 def _estimate(estimate: Estimate[Any]) -> dict[str, Any]:
     return {name: np.asarray(value).tolist() for name, value in estimate._asdict().items()}
 
 
+def _review(dataset: Dataset) -> dict[str, Any]:
+    answers, numbers = dataset.answers, dataset.table.row_numbers
+    changes = answers.changes
+    return {
+        "answers": len(answers),
+        "unsure": numbers[answers.of_kind(Kind.UNSURE)].tolist(),
+        "to_drop": numbers[answers.of_kind(Kind.NONE)].tolist(),
+        "ask_again": [
+            {"row": int(numbers[row]), "reason": str(reason), "detail": answers.why_again(row)}
+            for row, reason in answers.again.items()
+        ],
+        "answers_without_a_row": answers.n_lost,
+        "rows_added": len(changes.added),
+        "rows_removed": changes.n_removed,
+        "rows_relabelled": len(changes.relabelled) + len(answers.mended),
+    }
+
+
 def _worst_confusions(audit: LabelAudit) -> list[dict[str, Any]]:
-    if not audit.verdict.has_signal:
-        return []
+    """List the commonest mix-ups: of all rows if the noise is bounded, else of the suspects."""
     matrix, classes = audit.transition_matrix, audit.classes.tolist()
-    rows = audit.n_rows * audit.class_shares.value[:, None] * matrix
+    if not (audit.verdict.has_signal or audit.is_measured):
+        return []
+    if audit.has_intervals:
+        rows = audit.n_rows * audit.class_shares.value[:, None] * matrix
+    else:
+        suggested = np.searchsorted(audit.classes, audit.suggested_label[audit.is_suspect])
+        rows = count_pairs(suggested, audit.labels.given[audit.is_suspect], len(classes))
     np.fill_diagonal(rows, 0)
     worst = np.argsort(-rows, axis=None, kind="stable")[:MOST_CONFUSIONS]
     return [

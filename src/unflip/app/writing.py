@@ -1,9 +1,7 @@
-"""Write files whole or not at all, and tables whose text stays text in a spreadsheet."""
+"""Write tables whose text stays text in a spreadsheet."""
 
 import codecs
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -19,32 +17,6 @@ from unflip.app.tables.table import make_room
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
 _FORMULA = r"^([\t\r]|[\s\p{Z}]*[=+\-@＝＋－＠])"
 _NUMBER = r"^ *[+-]?\p{Sc}?[\d.,' \x{a0}\x{202f}]*([eE][+-]?\d+)?[%\p{Sc}]?$"
-
-
-@contextmanager
-def staged(folder: Path) -> Iterator[Path]:
-    """Lend a scratch folder. Its files move into `folder` only once all are written."""
-    is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with tempfile.TemporaryDirectory(prefix=".unflip-", dir=folder) as scratch:
-            yield Path(scratch)
-            # A workbook goes first: it fails to move while it is open in Excel.
-            for path in sorted(Path(scratch).iterdir(), key=lambda path: path.suffix != ".xlsx"):
-                path.replace(folder / path.name)
-    except BaseException:
-        if is_new:
-            with suppress(OSError):
-                folder.rmdir()
-        raise
-
-
-def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path]) -> None:
-    """Raise if writing an output would replace an input."""
-    existing = [output for output in outputs if output.exists()]
-    for path in inputs:
-        if path is not None and any(map(path.samefile, existing)):
-            raise ValueError(f"The results would overwrite {path}. Pass another --out.")
 
 
 def with_columns(data: Any, added: Mapping[str, Any]) -> Any:

@@ -1,1 +1,1 @@
-"""The review workbook: rows go out to be checked, and answers come back."""
+"""Reviews: rows go out to be checked, and answers come back into one log."""

@@ -1,125 +1,162 @@
-"""Read answers from workbooks, match them to rows, and carry them into the next round."""
+"""The standing answers laid over today's rows, and what they can still measure."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
-from unflip._cells.text import as_text, is_filled
-from unflip._core.labels import MISSING, describe
-from unflip._core.types import FloatArray, IntArray
+from unflip._core.labels import MISSING
+from unflip._core.types import BoolArray, FloatArray, IntArray
 from unflip.app.classes import Classes
-from unflip.app.options import Source
-from unflip.app.review.keys import Key, Round, digest, fingerprints
-from unflip.app.review.workbook import ANSWER, KEY
-from unflip.app.tables import Table, read_table
-from unflip.app.tables.table import nearest
+from unflip.app.review.identity import locate, relabelled_as
+from unflip.app.review.log import Edition, Kind
+from unflip.app.review.tally import FIRM, Again, Standing, Tally
+from unflip.app.review.typed import Typed
+
+# With more of the unchecked labels rewritten, a sample of the old ones no longer speaks for them.
+MOST_RELABELLED = 0.02
+_NO_ROWS = np.zeros(0, np.intp)
 
 
 @dataclass(frozen=True)
+class Changes:
+    """How the table differs from the one that the latest answers were drawn from."""
+
+    added: IntArray
+    relabelled: IntArray  # positions of rows without an answer
+    n_removed: int
+    ends_measurement: bool
+
+
 class Answers:
-    """What the workbooks say of each row of the table."""
+    """What reviewers have said of each row. Arrays cover the rows of `edition`, in its order."""
 
-    codes: IntArray  # MISSING without an answer
-    inclusion_probability: FloatArray  # 1 without an answer
-    n_replaced: int = 0  # answers that a later workbook changed
+    def __init__(self, tally: Tally, edition: Edition, classes: Classes) -> None:
+        self._log, self._edition, self._classes = tally.log, edition, classes
+        self._labels = relabelled_as(edition, classes)
+        with tally.lock:
+            standing, self._contradicting = dict(tally.rows), tally.contradicts_model()
+        positions = locate(np.array(list(standing), np.intp), edition.serials).tolist()
+        self.rows: dict[int, Standing] = dict(zip(positions, standing.values(), strict=True))
+        self.rows.pop(MISSING, None)
+        gone = (found for at, found in zip(positions, standing.values(), strict=True) if at < 0)
+        self.n_lost = sum(found.kind is not Kind.SKIPPED for found in gone)
+        self.asked = np.array(list(self.rows), np.intp)
+        self.codes: IntArray = np.full(len(edition.serials), MISSING)
+        if self.rows:
+            labels = pa.array([found.label for found in self.rows.values()])
+            self.codes[self.asked] = classes.encode(labels)
+        self._latest = max((e.round for s in standing.values() for e in s.entries), default=0)
 
-    @property
-    def rows(self) -> IntArray:
-        """The positions of the answered rows."""
-        return np.flatnonzero(self.codes != MISSING)
+    def __len__(self) -> int:
+        return len(self.rows) - len(self.of_kind(Kind.SKIPPED))
 
+    def of_kind(self, kind: Kind) -> IntArray:
+        """Return the positions of the undisputed rows with this kind of answer."""
+        rows = (at for at, s in self.rows.items() if s.kind is kind and not s.is_disputed)
+        return np.array(sorted(rows), np.intp)
 
-def holds_answers(path: Path) -> bool:
-    """Whether there is a workbook at `path` with anything filled in."""
-    return path.exists() and bool(is_filled(_read_workbook(path)[ANSWER]).any())
+    @cached_property
+    def unanswered(self) -> IntArray:
+        """The positions of the rows that were asked about and got no class."""
+        return self.asked[self.codes[self.asked] == MISSING]
 
+    @cached_property
+    def again(self) -> dict[int, Again]:
+        """The rows to ask about again, and why."""
+        doubted = locate(np.array(self._contradicting, np.intp), self._edition.serials)
+        doubted = doubted[doubted != MISSING]
+        named = self.of_kind(Kind.CLASS)
+        reasons = {
+            Again.DISPUTED: [at for at, found in self.rows.items() if found.is_disputed],
+            Again.SURPRISING: doubted[self.codes[doubted] != self._labels[doubted]],
+            Again.CLASS_GONE: named[self.codes[named] == MISSING],
+            Again.BLANK: self.of_kind(Kind.SKIPPED),
+        }
+        return {int(at): reason for reason, rows in reasons.items() for at in sorted(rows)}
 
-def read_answers(
-    paths: Sequence[Path], table: Table, classes: Classes, verified: str | None
-) -> Answers:
-    """Gather the answers in some workbooks. Where two disagree, the later one counts."""
-    codes, n_replaced = np.full(len(table), MISSING), 0
-    rounds: dict[Round, dict[int, Key]] = defaultdict(dict)
-    for path in paths:
-        sheet = _read_workbook(path)
-        keys, answers = _read_keys(sheet), _read_classes(sheet, classes)
-        _check_same_rows(list(keys.values()), path, table, verified)
-        for at, key in keys.items():
-            rounds[key.round][key.position] = key
-            if answers[at] != MISSING:
-                n_replaced += codes[key.position] not in (MISSING, answers[at])
-                codes[key.position] = answers[at]
+    def why_again(self, row: int) -> str:
+        """Say why a row is asked again; nothing if it is not."""
+        if row not in self.again:
+            return ""
+        entries = (entry for entry in self.rows[row].entries if entry.kind in FIRM)
+        said = " and ".join(f"{str(Typed(e.kind, e.label))!r} by {e.reviewer}" for e in entries)
+        return {
+            Again.DISPUTED: f"answered {said}",
+            Again.SURPRISING: f"answered {said}, against both the label and a confident model",
+            Again.CLASS_GONE: f"answered {said}, which is no longer a class",
+            Again.BLANK: "left blank",
+        }[self.again[row]]
 
-    # One workbook's probabilities fit together. Answers outside it stand for themselves alone.
-    answered = [
-        [k for k in keys.values() if codes[k.position] != MISSING] for keys in rounds.values()
-    ]
-    fullest = max(answered, key=len, default=[])
-    n_new = sum(key.is_new for key in fullest)
-    probability = np.ones(len(table))
-    for key in fullest:
-        probability[key.position] = key.inclusion_probability(n_new)
-    return Answers(codes, probability, n_replaced)
+    @cached_property
+    def changes(self) -> Changes:
+        """What has happened to the table since the latest answers were asked for."""
+        if not self._latest:
+            return Changes(_NO_ROWS, _NO_ROWS, 0, False)
+        return self._changes_since(self._log.round(self._latest).edition)
 
+    @cached_property
+    def labels_when_asked(self) -> IntArray:
+        """The labels, with those put back that have been set to their answers since.
 
-def next_keys(
-    new: IntArray, planned: FloatArray, answers: Answers, table: Table, verified: str | None
-) -> list[Key]:
-    """Key the `new` rows and the answered ones. `planned` has each row's probability to come."""
-    old, before = answers.rows, answers.inclusion_probability
-    # Old rows pass this share of the rows that they stood for on to the new ones.
-    stood_for = np.sum(1 / before[old] - 1)
-    share = 1 - np.sum(1 / planned[old] - 1) / stood_for if stood_for else 1
-    rows = np.concatenate([new, old])
-    drawn = Round(digest(str(rows.tolist())), max(len(new), 1), float(np.clip(share, 0, 1)))
-    probabilities = np.concatenate([planned[new], before[old]]).tolist()
-    prints = fingerprints(table, rows, [verified])
-    return [
-        Key(row, prints[at], drawn, at < len(new), probabilities[at])
-        for at, row in enumerate(rows.tolist())
-    ]
+        Otherwise the checked rows would look faultless, and vouch for the unchecked ones.
+        """
+        labels, editions = self._labels.copy(), self._log.round_editions()
+        asked_in = np.array([editions[s.entries[0].round] for s in self.rows.values()], str)
+        for name in set(asked_in.tolist()) - {self._edition.name}:
+            if not self._changes_since(name).ends_measurement:
+                rows, before = self.asked[asked_in == name], self._labels_in(name)
+                is_class = (before[rows] != MISSING) & (before[rows] < len(self._classes))
+                rows = rows[is_class & (labels[rows] == self.codes[rows])]
+                labels[rows] = before[rows]
+        return labels
 
+    @cached_property
+    def mended(self) -> IntArray:
+        """The positions of the rows whose labels were put back."""
+        return np.flatnonzero(self.labels_when_asked != self._labels)
 
-def _read_workbook(path: Path) -> Table:
-    return read_table(Source(path), [KEY])
+    def inclusion_probability(self, is_verified: BoolArray) -> FloatArray | None:
+        """Return each row's chance of being verified, by the latest round that has an answer.
 
+        The library weighs a round that is only partly answered.
+        """
+        if not self._latest:
+            return None
+        if self.changes.ends_measurement:
+            return np.ones(len(is_verified))
+        latest = self._log.round(self._latest)
+        chance = np.where(is_verified, 1.0, latest.other_chance)
+        chance[self.asked] = [found.entries[0].chance for found in self.rows.values()]
+        rows = locate(latest.rows, self._edition.serials)
+        chance[rows[rows != MISSING]] = latest.chances[rows != MISSING]
+        unseen = np.union1d(self.changes.added, self.changes.relabelled)
+        chance[unseen] = is_verified[unseen]
+        return chance
 
-def _read_keys(sheet: Table) -> dict[int, Key]:
-    keys = dict(enumerate(map(Key.parse, as_text(sheet[KEY]).to_pylist())))
-    for at in np.flatnonzero(is_filled(sheet[ANSWER])).tolist():
-        if keys[at] is None:
-            raise ValueError(
-                f"Row {sheet.row_numbers[at]} of {sheet.file_name} has an answer, but its {KEY} "
-                "is missing or changed. Put it back; for other rows' labels, use --verified."
-            )
-    return {at: key for at, key in keys.items() if key is not None}
+    def _labels_in(self, edition: str) -> IntArray:
+        """Return the labels that today's rows had in an edition; `MISSING` if they had none."""
+        before = self._log.edition(edition)
+        there = locate(self._edition.serials, before.serials)
+        return np.where(there == MISSING, MISSING, relabelled_as(before, self._classes)[there])
 
-
-def _read_classes(sheet: Table, classes: Classes) -> IntArray:
-    codes = classes.encode(sheet[ANSWER])
-    unknown = is_filled(sheet[ANSWER]) & (codes == MISSING)
-    if unknown.any():
-        at = int(unknown.argmax())
-        answer = as_text(sheet[ANSWER])[at].as_py()
-        raise ValueError(
-            f"Row {sheet.row_numbers[at]} of {sheet.file_name} has the answer {answer!r}, which is "
-            f"not a class. The nearest are {describe(nearest(answer, classes.names))}. "
-            "Leave the cell empty where you cannot tell."
+    def _changes_since(self, edition: str) -> Changes:
+        before, serials = self._labels_in(edition), self._log.edition(edition).serials
+        is_open = (self._labels != MISSING) & (self.codes == MISSING)
+        was_there = is_open & (before != MISSING)
+        relabelled = np.flatnonzero(was_there & (before != self._labels))
+        return Changes(
+            added=np.flatnonzero(is_open & ~was_there),
+            relabelled=relabelled,
+            n_removed=int(np.sum(locate(serials, self._edition.serials) == MISSING)),
+            ends_measurement=bool(len(relabelled) > MOST_RELABELLED * was_there.sum()),
         )
-    return codes
 
 
-def _check_same_rows(keys: list[Key], path: Path, table: Table, verified: str | None) -> None:
-    rows = np.array([min(key.position, len(table) - 1) for key in keys], dtype=int)
-    # The workbook may date from before the verified column was named as such.
-    candidates = zip(*(fingerprints(table, rows, s) for s in ([verified], [])), strict=True)
-    for key, prints in zip(keys, candidates, strict=True):
-        if key.position >= len(table) or key.fingerprint not in prints:
-            raise ValueError(
-                f"{path} was made from another file, or the rows of {table.file_name} have been "
-                "changed or moved since. Audit the file that it was made from, or start afresh "
-                "with another --out and no --answers."
-            )
+def new_classes(tally: Tally, classes: Classes) -> list[str]:
+    """Return the classes that answers have added to those of the table."""
+    with tally.lock:
+        names = sorted({s.label for s in tally.rows.values() if s.kind is Kind.NEW_CLASS})
+    codes = classes.encode(pa.array(names, pa.string()))
+    return [name for name, code in zip(names, codes, strict=True) if code == MISSING]

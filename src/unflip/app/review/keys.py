@@ -1,6 +1,6 @@
 """The key beside each row of a workbook, which says all that is needed to use its answer.
 
-So a workbook may be sorted, cut down to some rows or saved as CSV.
+So a workbook may be sorted, cut down to some rows, saved as CSV or taken to another folder.
 """
 
 import hashlib
@@ -13,56 +13,42 @@ from unflip._cells.text import as_text, fold, is_plain
 from unflip._core.types import IntArray
 from unflip.app.tables import Table
 
+NEW, AGAIN, OLD = "new", "again", "old"
 _NUMBER = r"(\d+(?:\.\d+)?(?:e-\d+)?)"
-_KEY = re.compile(rf"u1_(\d+)_(\w{{8}})_(\w{{8}})_([1-9]\d*)_{_NUMBER}_(new|old)_{_NUMBER}")
-
-
-@dataclass(frozen=True)
-class Round:
-    """One draw of rows to check."""
-
-    name: str
-    size: int
-    share: float  # its weight against all earlier rounds, once all its rows are answered
+_ROW = r"(\d+)_(\w{8})_(\w{8})"
+_KEY = re.compile(rf"u2_{_ROW}_{_NUMBER}_({NEW}|{AGAIN}|{OLD})(?:_(\w{{8}}))?")
+_FIRST_KEY = re.compile(rf"u1_{_ROW}_[1-9]\d*_{_NUMBER}_({NEW}|{OLD})_{_NUMBER}")
 
 
 @dataclass(frozen=True)
 class Key:
     """Which row an answer is about, and how that row came to be asked."""
 
-    position: int
+    position: int  # in the table as it was then
     fingerprint: str
-    round: Round
-    is_new: bool
-    probability: float  # a new row's once the round is answered; an old row's before it
+    round: str
+    chance: float  # of being verified, once the round is answered
+    age: str = NEW
+    shown: str | None = None  # a digest of the answer that was filled in already
 
     def __str__(self) -> str:
-        age, drawn = "new" if self.is_new else "old", self.round
-        row = f"{self.position}_{self.fingerprint}"
-        return f"u1_{row}_{drawn.name}_{drawn.size}_{drawn.share!r}_{age}_{self.probability!r}"
+        parts = self.position, self.fingerprint, self.round, self.chance, self.age, self.shown
+        return "_".join(["u2", *(str(part) for part in parts if part is not None)])
 
     @classmethod
     def parse(cls, text: str) -> Self | None:
-        """Read a key; None if the text is not one."""
-        found = _KEY.fullmatch(text.strip())
-        if found is None:
+        """Read a key of this release or an earlier one; None if the text is neither."""
+        if found := _KEY.fullmatch(text.strip()):
+            position, fingerprint, name, chance, age, shown = found.groups()
+            share = 0.0
+        elif found := _FIRST_KEY.fullmatch(text.strip()):
+            position, fingerprint, name, weight, age, chance = found.groups()
+            # An old row's chance is that before the round, which takes this share of its weight.
+            share, shown = float(weight) if age == OLD else 0.0, None
+        if not found or not 0 < (chance := float(chance)) <= 1 or share > 1:
             return None
-        position, fingerprint, name, size, share, age, probability = found.groups()
-        drawn = Round(name, int(size), float(share))
-        return cls(int(position), fingerprint, drawn, age == "new", float(probability))
-
-    def inclusion_probability(self, n_answered: int) -> float:
-        """Return the row's probability when `n_answered` of the round's new rows have answers.
-
-        New rows stand in random order, so the answered ones are a smaller round of the same kind.
-        """
-        if not n_answered:
-            return self.probability
-        share = self.round.share
-        done = 1 - share + share * min(n_answered / self.round.size, 1)
-        if self.is_new:
-            return self.probability * done
-        return 1 / (1 + (1 / self.probability - 1) * (1 - share) / done)
+        chance = 1 / (1 + (1 / chance - 1) * (1 - share)) if share else chance
+        return cls(int(position), fingerprint, name, chance, age, shown)
 
 
 def fingerprints(table: Table, positions: IntArray, skip: Collection[str | None]) -> list[str]:

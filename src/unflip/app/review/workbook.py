@@ -1,66 +1,90 @@
-"""Write review.xlsx: the rows to check next, then every answer so far."""
+"""Write review.xlsx: the rows to ask again, the new rows, then every answer so far."""
+
+from __future__ import annotations
 
 import datetime as dt
 import io
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from xlsxwriter import Workbook
 
 from unflip._cells.text import as_text, is_plain
-from unflip._core.labels import MISSING
 from unflip._core.types import IntArray
-from unflip.app.classes import Classes
-from unflip.app.review.keys import Key
-from unflip.app.tables import Table
+from unflip.app.pictures import picture_link
+from unflip.app.review.keys import AGAIN, NEW, OLD, Key, digest, fingerprints
+from unflip.app.review.log import Kind, Round
+from unflip.app.review.typed import NEW_PREFIX, Typed
 from unflip.app.tables.table import make_room
 
-ANSWER, KEY = "true_label", "unflip_key"
+if TYPE_CHECKING:
+    from unflip.app.dataset import Dataset
+
+WORKBOOK = "review.xlsx"
+ANSWER, KEY, PICTURE = "true_label", "unflip_key", "picture"
 MAX_SHOWN_CHARACTERS = 10_000
 _HELP = (
     f"On the sheet 'review', choose each row's {ANSWER}, also where its label is right already.",
-    "Work from the top down and stop where you like. The rows are in random order.",
-    "Then save the workbook and run the same command again, with --answers and this file.",
+    f"Choose '{Kind.UNSURE}' if you cannot tell, and '{Kind.NONE}' for a row to drop.",
+    f"For a class that is not listed, type '{NEW_PREFIX}' and its name.",
+    "Work from the top down, leave no gaps, and stop where you like.",
+    "Then save the workbook where it is, close it, and run the same command again.",
     f"Sort, filter or save as CSV as you wish, but leave the column {KEY} as it is.",
     "Earlier answers stand below the new rows, where you can correct them.",
 )
 
 
-def review_workbook(
-    table: Table,
-    label: str,
-    classes: Classes,
-    keys: Sequence[Key],
-    answers: IntArray,
-    suggested: IntArray,
-) -> bytes:
-    """Return the workbook for the rows that `keys` name. Both code arrays cover the whole table."""
-    rows = np.array([key.position for key in keys], dtype=int)
-    taken = table.data.take(rows)
+def review_workbook(dataset: Dataset, drawn: Round, new: IntArray, suggested: IntArray) -> bytes:
+    """Return the workbook of a round. `new` are its rows, and `suggested` covers the table."""
+    table, answers = dataset.table, dataset.answers
+    old = {
+        row: str(Typed(found.kind, found.label))
+        for row, found in answers.rows.items()
+        if row not in answers.again
+    }
+    ages = dict.fromkeys(answers.again, AGAIN) | dict.fromkeys(new.tolist(), NEW)
+    ages |= dict.fromkeys(old, OLD)
+    rows = np.array(list(ages), dtype=np.intp)
+    chance_of = dict(zip(drawn.rows.tolist(), drawn.chances.tolist(), strict=True))
+    chances = [chance_of.get(serial, 1.0) for serial in dataset.edition.serials[rows].tolist()]
+    prints = fingerprints(table, rows, [dataset.verified_column])
+    keys = [
+        Key(row, mark, drawn.name, chance, age, digest(old[row]) if row in old else None)
+        for (row, age), mark, chance in zip(ages.items(), prints, chances, strict=True)
+    ]
+
     first: dict[str, list[Any]] = {
         "row": table.row_numbers[rows].tolist(),
-        ANSWER: ["" if code == MISSING else classes.names[code] for code in answers[rows]],
-        "suggested_label": [classes.names[code] for code in suggested[rows]],
+        ANSWER: [old.get(row, "") for row in ages],
+        "suggested_label": [dataset.classes.names[code] for code in suggested[rows]],
     }
-    last: dict[str, list[Any]] = {
-        "inclusion_probability": [key.inclusion_probability(key.round.size) for key in keys],
-        KEY: list(map(str, keys)),
-    }
+    if answers.again:
+        first["asked_again"] = [answers.why_again(row) for row in ages]
+    if dataset.pictures:
+        links = (picture_link(dataset.pictures[row], dataset.options.out) for row in ages)
+        first[PICTURE] = [_Link(link or "") for link in links]
+    last: dict[str, list[Any]] = {"inclusion_probability": chances, KEY: list(map(str, keys))}
+    taken, label = table.data.take(rows), dataset.label_column
     own = [label, *(name for name in table.names if name != label and is_plain(taken[name]))]
     shown = make_room(own, [*first, *last])
-    content = {new: as_text(taken[old]).to_pylist() for new, old in zip(shown, own, strict=True)}
+    content = {name: as_text(taken[of]).to_pylist() for name, of in zip(shown, own, strict=True)}
+    choices = [*dataset.classes.names, *dataset.unlearned_classes, Kind.UNSURE, Kind.NONE]
 
     buffer = io.BytesIO()
     with Workbook(buffer, {"in_memory": True}) as book:
         # A fixed date, so that the same input gives the same bytes.
         book.set_properties({"created": dt.datetime(2000, 1, 1)})
-        _write_review(book, first | content | last, len(classes))
-        _write_guide(book, classes)
+        _write_review(book, first | content | last, len(choices))
+        _write_guide(book, choices)
     return buffer.getvalue()
 
 
-def _write_review(book: Any, columns: dict[str, list[Any]], n_classes: int) -> None:
+class _Link(str):
+    """The address of a picture, as opposed to a cell's text."""
+
+
+def _write_review(book: Any, columns: dict[str, list[Any]], n_choices: int) -> None:
     sheet = book.add_worksheet("review")
     bold = book.add_format({"bold": True, "bottom": 1})
     plain = book.add_format({"text_wrap": True, "valign": "top"})
@@ -73,18 +97,19 @@ def _write_review(book: Any, columns: dict[str, list[Any]], n_classes: int) -> N
         _write_cell(sheet, 0, at, name, bold)
         for row, cell in enumerate(cells, 1):
             _write_cell(sheet, row, at, cell, special.get(name, plain))
-        longest = max(len(str(cell)) for cell in [name, *cells])
+        longest = max(len(str(cell)) for cell in [name, *cells] if not isinstance(cell, _Link))
         sheet.set_column(at, at, 24 if name in special else min(longest + 4, 80))
     n_rows, answer_column = len(columns[KEY]), list(columns).index(ANSWER)
-    choices = {"validate": "list", "source": f"=guide!$A$2:$A${n_classes + 1}"}
+    # Excel's own check would refuse a new class.
+    choices = {"validate": "list", "source": f"=guide!$A$2:$A${n_choices + 1}", "show_error": False}
     sheet.data_validation(1, answer_column, max(n_rows, 1), answer_column, choices)
     sheet.autofilter(0, 0, n_rows, len(columns) - 1)
     sheet.freeze_panes(1, answer_column + 1)
 
 
-def _write_guide(book: Any, classes: Classes) -> None:
+def _write_guide(book: Any, choices: Sequence[str]) -> None:
     sheet, bold = book.add_worksheet("guide"), book.add_format({"bold": True})
-    for at, lines in ((0, ("Classes", *classes.names)), (2, ("What to do", *_HELP))):
+    for at, lines in ((0, ("Answers", *choices)), (2, ("What to do", *_HELP))):
         for row, line in enumerate(lines):
             _write_cell(sheet, row, at, line, None if row else bold)
     sheet.autofit()
@@ -93,6 +118,8 @@ def _write_guide(book: Any, classes: Classes) -> None:
 def _write_cell(sheet: Any, row: int, column: int, value: str | float, style: Any) -> None:
     if not isinstance(value, str):
         sheet.write_number(row, column, value, style)
+    elif value and isinstance(value, _Link):
+        sheet.write_url(row, column, value, string="open")
     elif value:
         text = value[:MAX_SHOWN_CHARACTERS]
         # XlsxWriter would take <r>…</r> for its own markup, and not escape it.

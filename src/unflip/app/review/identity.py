@@ -1,0 +1,262 @@
+"""Recognise a table's rows after it was sorted, corrected, extended or saved in another format."""
+
+import hashlib
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from unflip._cells.text import Cells, as_text, distinct, fold, matches, tidy
+from unflip._core.labels import MISSING, describe
+from unflip._core.types import FloatArray, IntArray
+from unflip.app.classes import Classes
+from unflip.app.review.log import Edition, Log
+from unflip.app.tables import Table
+
+Hashes: TypeAlias = NDArray[np.uint64]
+
+MOST_BUNDLES = 8  # columns are hashed in so many bundles, so that one can go and the rest serve
+NUMBER_BITS = 32  # what is left of a fraction that a spreadsheet has saved again
+LIST_ITEMS = 8  # an embedding's first few numbers tell it from all others
+LEAST_DISTINCT = 0.99  # of the rows that all columns told apart, for fewer columns to be enough
+LEAST_KEPT = 0.5  # of a bundle's values; with fewer, one of its columns was rewritten
+LEAST_KAPPA = 0.5  # the labels' agreement beyond chance that shows a pairing to be right
+LEAST_FOUND = 0.1  # of the answered rows; with fewer, this is another table
+_NUMBER = r"^[+-]?[0-9]{1,15}([.,][0-9]+)?(e[+-]?[0-9]{1,2})?$"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The part that each column plays in telling rows apart."""
+
+    labels: Sequence[str]
+    id: str | None
+    hints: Sequence[str]  # row numbers and ignored columns, which only choose among copies
+    bundles: Sequence[Sequence[str]]  # the content
+
+
+def identify(
+    log: Log,
+    table: Table,
+    classes: Classes,
+    given: IntArray,
+    *,
+    labels: Sequence[str],
+    id_column: str | None,
+    ignored: Collection[str],
+    results: Collection[str],
+    answered: Collection[int],
+) -> Edition:
+    """Give each row the serial number that it had before, or a new one, and log the edition.
+
+    `results` are columns that say nothing of which row is which, such as verified labels.
+    `answered` are the serial numbers of the rows that have answers.
+    """
+    names = sorted(set(table.names) - {*labels, *results})
+    hasher = _Hasher(table, names)
+    hints = [name for name in names if name in ignored or _counts_rows(table[name])]
+    content = [name for name in names if name not in hints] or hints
+    bundles = [content[at::MOST_BUNDLES] for at in range(min(len(content), MOST_BUNDLES))]
+    columns = Columns(labels, id_column, hints, bundles)
+    hashes = np.stack([_ids(table, id_column), *map(hasher.bundle, [hints, *bundles])])
+
+    serials = np.full(len(table), MISSING)
+    for edition, stored, old_hashes in log.editions():
+        old = Columns(**stored)
+        if answered and (serials == MISSING).all():
+            _refuse_other_labels(old, columns, table, log)
+        both_labels = relabelled_as(edition, classes), given
+        if id_column and id_column == old.id:
+            keys = [(old_hashes[0], hashes[0])]
+        else:
+            keys = _content_keys(old, old_hashes, hasher, both_labels)
+        for old_key, new_key in keys:
+            free, unknown = ~np.isin(edition.serials, serials), np.flatnonzero(serials == MISSING)
+            there, here = _pair(old_key[free], new_key[unknown])
+            serials[unknown[here]] = edition.serials[free][there]
+        if (serials != MISSING).all():
+            break
+    if np.isin(list(answered), serials).sum() < LEAST_FOUND * len(answered):
+        raise ValueError(
+            f"The answers in {log.path.parent} were given for another file: {table.file_name} has "
+            "few or none of their rows. Audit that file, or start afresh with another --out."
+        )
+    is_new = serials == MISSING
+    serials[is_new] = log.n_serials() + np.arange(is_new.sum())
+
+    described = json.dumps([asdict(columns), classes.names]).encode()
+    arrays = (array.astype("<u8").tobytes() for array in (serials, given, hashes))
+    name = hashlib.sha256(b"".join([described, *arrays])).hexdigest()[:16]
+    edition = Edition(name, serials, given, classes.names)
+    log.add_edition(edition, asdict(columns), hashes)
+    return edition
+
+
+def relabelled_as(edition: Edition, classes: Classes) -> IntArray:
+    """Return an edition's labels as codes of `classes`; `len(classes)` for a class that is gone."""
+    codes = classes.encode(pa.array(edition.classes))
+    codes = np.append(np.where(codes == MISSING, len(classes), codes), MISSING)
+    return codes[edition.labels]
+
+
+def locate(serials: IntArray, among: IntArray) -> IntArray:
+    """Return each serial number's position `among` others; `MISSING` where it is not there."""
+    positions = np.full(max(serials.max(initial=0), among.max(initial=0)) + 1, MISSING)
+    positions[among] = np.arange(len(among))
+    return positions[serials]
+
+
+class _Hasher:
+    """Hashes a table's columns, each at most once."""
+
+    def __init__(self, table: Table, names: Sequence[str]) -> None:
+        self._table, self._names = table, set(names)
+        self._bundle = cache(self._hash)
+
+    def has(self, names: Sequence[str]) -> bool:
+        return self._names.issuperset(names)
+
+    def bundle(self, names: Sequence[str]) -> Hashes:
+        return self._bundle(tuple(names))
+
+    def _hash(self, names: tuple[str, ...]) -> Hashes:
+        total = np.zeros(len(self._table), np.uint64)
+        for name in names:
+            total = _mix(total, _hash_cells(self._table[name]))
+        return total
+
+
+def _content_keys(
+    old: Columns, old_hashes: Hashes, hasher: _Hasher, labels: tuple[IntArray, IntArray]
+) -> list[tuple[Hashes, Hashes]]:
+    """Return the old and the new rows' keys to pair them by, the strictest first."""
+    _, old_hints, *old_bundles = old_hashes
+    pairs = [
+        (hashes, hasher.bundle(names))
+        for names, hashes in zip(old.bundles, old_bundles, strict=True)
+        if hasher.has(names)
+    ]
+    blank = tuple(np.zeros(len(side), np.uint64) for side in labels)
+    kept = [pair for pair in pairs if _overlap(*pair) >= LEAST_KEPT]
+    content = _joined(blank, *kept)
+    if len(kept) < len(old_bundles):
+        # Fewer columns must still tell the rows apart, and not merely number another file's.
+        n_distinct = len(np.unique(_joined(blank[:1], *zip(old_bundles))[0]))
+        there, here = _pair(*content)
+        if len(np.unique(content[0])) < LEAST_DISTINCT * n_distinct or not _agree(
+            labels[0][there], labels[1][here]
+        ):
+            if len(pairs) < len(old_bundles):
+                return []
+            content = _joined(blank, *pairs)
+    hints = (old_hints, hasher.bundle(old.hints)) if hasher.has(old.hints) else blank
+    label = tuple(side.astype(np.uint64) for side in labels)
+    extras = [(hints, label), (hints,), (label,), ()]
+    return [_joined(content, *extra) for extra in extras]
+
+
+def _joined(first: Sequence[Hashes], *others: Sequence[Hashes]) -> Any:
+    """Join several hashes of each row into one, on the old side and the new."""
+    for other in others:
+        first = [_mix(*sides) for sides in zip(first, other, strict=True)]
+    return tuple(first)
+
+
+def _pair(old: Hashes, new: Hashes) -> tuple[IntArray, IntArray]:
+    """Return the positions of equal keys on both sides. Copies are paired in their order."""
+
+    def numbered(keys: Hashes) -> Hashes:
+        order = np.argsort(keys, kind="stable")
+        nth = np.empty(len(keys), np.uint64)
+        nth[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+        return _mix(keys, nth)
+
+    _, there, here = np.intersect1d(numbered(old), numbered(new), return_indices=True)
+    return there, here
+
+
+def _overlap(old: Hashes, new: Hashes) -> float:
+    old, new = np.unique(old), np.unique(new)
+    return len(np.intersect1d(old, new, assume_unique=True)) / min(len(old), len(new))
+
+
+def _agree(old: IntArray, new: IntArray) -> bool:
+    """Whether paired rows have the same label far more often than by chance (Cohen's kappa)."""
+    if not len(old):
+        return False
+    size = max(old.max(), new.max()) + 2
+    old_shares, new_shares = (np.bincount(c + 1, minlength=size) / len(c) for c in (old, new))
+    by_chance = old_shares @ new_shares
+    return bool(np.mean(old == new) - by_chance > LEAST_KAPPA * (1 - by_chance))
+
+
+def _refuse_other_labels(old: Columns, new: Columns, table: Table, log: Log) -> None:
+    is_other = set(old.labels).isdisjoint(new.labels) and set(old.labels) <= set(table.names)
+    if is_other and "final_label" not in new.labels:
+        raise ValueError(
+            f"The answers in {log.path.parent} are about {describe(list(old.labels))}. To audit "
+            f"{describe(list(new.labels))}, pass another --out."
+        )
+
+
+def _ids(table: Table, column: str | None) -> Hashes:
+    if column is None:
+        return np.zeros(len(table), np.uint64)
+    values, rows = distinct(tidy(as_text(table[column])))
+    is_bad = (np.bincount(rows) > 1) | ~matches(values, ".")
+    if is_bad.any():
+        first = int(is_bad.argmax())
+        value, numbers = values[first].as_py(), table.row_numbers[rows == first].tolist()
+        raise ValueError(
+            f"--id needs a different value in every row, but {column!r} is "
+            f"{repr(value) if value else 'empty'} in rows {describe(numbers, 5)}."
+        )
+    return _hash_texts(values.to_pylist())[rows]
+
+
+def _counts_rows(cells: Cells) -> bool:
+    """Whether a column numbers the rows, and so may be numbered afresh after sorting."""
+    first = as_text(cells.slice(0, 1))[0].as_py()
+    if first not in ("0", "1", "2"):
+        return False
+    return bool(as_text(cells).equals(as_text(pa.array(int(first) + np.arange(len(cells))))))
+
+
+def _hash_cells(cells: Cells) -> Hashes:
+    """Hash each cell, whatever its letter case, spacing or way of writing a number."""
+    if isinstance(cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        cells = pc.list_slice(cells, 0, LIST_ITEMS, return_fixed_size_list=False)
+    text, rows = distinct(as_text(cells))
+    hashes, is_number = np.empty(len(text), np.uint64), matches(text, _NUMBER)
+    if not is_number.all():
+        text = fold(text)
+        is_number = matches(text, _NUMBER)
+        hashes[~is_number] = _hash_texts(text.filter(~is_number).to_pylist())
+    numbers = pc.replace_substring(text.filter(is_number), ",", ".").cast(pa.float64())
+    hashes[is_number] = _rounded(numbers.to_numpy()).view(np.uint64)
+    return hashes[rows]
+
+
+def _rounded(numbers: FloatArray) -> FloatArray:
+    mantissa, exponent = np.frexp(numbers)
+    rounded = np.ldexp(np.rint(np.ldexp(mantissa, NUMBER_BITS)), exponent - NUMBER_BITS)
+    return np.where(numbers == np.rint(numbers), numbers, rounded) + 0.0  # no -0
+
+
+def _hash_texts(texts: list[str]) -> Hashes:
+    digests = (hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts)
+    return np.frombuffer(b"".join(digests), "<u8").astype(np.uint64)
+
+
+def _mix(first: Hashes, second: Hashes) -> Hashes:
+    """Hash two hashes in order, with SplitMix64's constants."""
+    mixed = first * np.uint64(0x9E3779B97F4A7C15) + second
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> np.uint64(31))

@@ -1,0 +1,46 @@
+"""Draw the next rows to check, and describe the draw for the log."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from unflip._core.types import IntArray
+from unflip.app.review.keys import digest
+from unflip.app.review.log import Draw, Round
+
+if TYPE_CHECKING:
+    from unflip.audit import LabelAudit
+    from unflip.verification import VerificationPlan
+
+MOST_LIKELY = 9  # classes to offer first, one for each number key
+ROWS_A_CLASS = 10
+LEAST_ROWS, MOST_ROWS = 100, 500  # in a workbook: an hour's work or a few
+LARGEST_SHARE, FEWEST_ROWS = 0.2, 10  # for a small table
+
+
+def round_size(audit: LabelAudit) -> int:
+    """Return how many new rows a workbook asks about."""
+    size = int(np.clip(ROWS_A_CLASS * len(audit.classes), LEAST_ROWS, MOST_ROWS))
+    return min(size, max(int(LARGEST_SHARE * audit.n_rows), FEWEST_ROWS))
+
+
+def describe_plan(
+    plan: VerificationPlan, audit: LabelAudit, edition: str, serials: IntArray, asked: IntArray
+) -> tuple[Round, list[Draw]]:
+    """Return what the log keeps of a plan. `asked` are the audit's rows that were asked before."""
+    chance, names = plan.inclusion_probability, list(map(str, audit.classes.tolist()))
+    is_listed = audit.labels.is_verified & (chance < 1)
+    is_listed[asked] = is_listed[plan.rows] = True
+    others = chance[~is_listed & (chance < 1)]
+    rows, chances = serials[is_listed], chance[is_listed]
+    name = digest(str([edition, serials[plan.rows].tolist(), rows.tolist(), chances.tolist()]))
+    drawn = Round(name, edition, rows, chances, float(others.mean()) if len(others) else 1.0)
+
+    draws = []
+    for row, posterior in zip(plan.rows, audit.label_posterior[plan.rows], strict=True):
+        order = np.argsort(-posterior, kind="stable")[:MOST_LIKELY]
+        likely = tuple(names[code] for code in order)
+        draws.append(Draw(int(serials[row]), float(chance[row]), likely, float(posterior.max())))
+    return drawn, draws

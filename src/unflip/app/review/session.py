@@ -1,0 +1,286 @@
+"""A review that goes on between two audits: what to ask, and where the answers go.
+
+An audit leaves its rows in the results folder, so that a review starts without reading the table
+or fitting anything. Here a row is its position in that audit.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from unflip._cells.text import as_text
+from unflip._core.estimate import Estimate
+from unflip._core.labels import MISSING
+from unflip._core.types import Seed
+from unflip.app.classes import Classes
+from unflip.app.invocation import options_from_json, options_to_json
+from unflip.app.review.answers import Answers, new_classes
+from unflip.app.review.log import Edition, Entry, Kind, Log
+from unflip.app.review.rounds import describe_plan
+from unflip.app.review.tally import Again, Tally
+from unflip.app.review.typed import known_name, new_class
+
+if TYPE_CHECKING:
+    from unflip.app.audit import Outcome
+    from unflip.app.dataset import Dataset
+    from unflip.audit import LabelAudit
+    from unflip.verification import VerificationPlan
+
+ROWS, AUDIT = ".review-rows.arrow", ".review-audit.npz"
+VERSION = 1  # of `ROWS`, which any audit makes anew
+_OWN = ("serial", "number", "label", "checked", "picture")  # the table's columns follow these
+_SECOND_LOOKS = (Again.DISPUTED, Again.SURPRISING)
+
+
+class Row(NamedTuple):
+    """What a reviewer is shown."""
+
+    number: int  # as a spreadsheet would show it
+    label: str
+    cells: dict[str, str]
+    picture: str  # a file's path, or empty
+    votes: list[tuple[str, str]]  # each labeller's label, where there are several
+
+
+class Question(NamedTuple):
+    """A row to ask about."""
+
+    row: int
+    round: int
+    likely: tuple[str, ...]  # the likeliest class first
+    again: str  # why it is asked again, or empty
+    asked: frozenset[str]  # who has answered it
+
+
+class Answer(NamedTuple):
+    """An answer that stands."""
+
+    row: int
+    reviewer: str
+    kind: Kind
+    label: str
+    time: str
+
+
+def save_session(folder: Path, dataset: Dataset) -> None:
+    """Write what a `Session` needs."""
+    rows, edition, content = dataset.audited, dataset.edition, dataset.content
+    pictures = dataset.pictures or [""] * len(dataset.table)
+    own = edition.serials, dataset.table.row_numbers, edition.labels, dataset.checked, pictures
+    about = {
+        "version": VERSION,
+        "file_name": dataset.table.file_name,
+        "options": options_to_json(dataset.options),
+        "edition": edition.name,
+        "classes": dataset.classes.names,
+        "merges": dataset.classes.merges,
+    }
+    table = pa.table(
+        [*(pa.array(values).take(rows) for values in own), *content.columns],
+        names=[*_OWN, *content.column_names],
+        metadata={"unflip": json.dumps(about)},
+    )
+    packing = pa.ipc.IpcWriteOptions(compression="zstd")
+    with pa.ipc.new_stream(str(folder / ROWS), table.schema, options=packing) as writer:
+        writer.write_table(table)
+
+
+def finish(folder: Path) -> Outcome:
+    """Run the folder's audit again, with all the answers so far."""
+    from unflip.app.audit import run_audit
+
+    return run_audit(Session(folder).options)
+
+
+class Session:
+    """The rows of a folder's last audit, and its log. Threads may share one."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        try:
+            self._stamp = self._read_stamp()
+            table = pa.ipc.open_stream((folder / ROWS).read_bytes()).read_all()
+            about = json.loads(table.schema.metadata[b"unflip"])
+        except (FileNotFoundError, NotADirectoryError, pa.ArrowException):
+            about = {}
+        if about.get("version") != VERSION:
+            raise ValueError(
+                f"{folder} holds no audit to review. Run `unflip audit`, and name the folder that "
+                "it writes."
+            )
+        self.file_name: str = about["file_name"]
+        self.options = options_from_json(about["options"], folder)
+        self.n_rows = len(table)
+        serials, self._numbers, labels, self._checked = (c.to_numpy() for c in table.columns[:4])
+        self._pictures = table.column(_OWN.index("picture"))
+        self._content = table.select(range(len(_OWN), table.num_columns))
+        self._classes = Classes(tuple(about["classes"]), about["merges"])
+        self._log = Log(folder)
+        names = self._log.edition(about["edition"]).classes
+        self._edition = Edition(about["edition"], serials, labels, names)
+        self._positions = dict(zip(serials.tolist(), range(len(serials)), strict=True))
+        self._tally = Tally(self._log)
+        self._known: tuple[int, Answers] | None = None
+
+    def is_stale(self) -> bool:
+        """Whether an audit has run since. Answers given here still reach their rows."""
+        try:
+            return self._read_stamp() != self._stamp
+        except FileNotFoundError:  # it is being replaced
+            return False
+
+    def revision(self) -> int:
+        """Return a number that grows with every answer and every round."""
+        return self._log.revision()
+
+    def classes(self) -> tuple[str, ...]:
+        """Return the classes' names, with those that answers have added."""
+        self._tally.refresh()
+        return (*self._classes.names, *new_classes(self._tally, self._classes))
+
+    def row(self, row: int) -> Row:
+        """Return what there is to show of a row."""
+        taken, label = self._content.slice(row, 1), self._edition.labels[row]
+        return Row(
+            int(self._numbers[row]),
+            "" if label == MISSING else self._edition.classes[label],
+            {name: as_text(taken[name])[0].as_py() for name in taken.column_names},
+            self._pictures[row].as_py(),
+            [],
+        )
+
+    def pending(self) -> list[Question]:
+        """Return the rows to ask again, then the open rows of the latest round in order."""
+        answers, number = self._answers(), self._log.last_round()
+        again = [self.question(row) for row in answers.again if not self._was_put_off(row)]
+        drawn = ((self._positions.get(draw.row), draw) for draw in self._log.draws(number))
+        return again + [
+            Question(row, number, draw.likely, "", frozenset())
+            for row, draw in drawn
+            if row is not None and row not in answers.rows
+        ]
+
+    def question(self, row: int) -> Question:
+        """Return the question about any row that has been drawn."""
+        answers, draws = self._answers(), self._log.draws_of(self._serial(row))
+        entries = answers.rows[row].entries if row in answers.rows else ()
+        if not (entries or draws):
+            raise ValueError(f"Row {self._numbers[row]} has not been drawn for review.")
+        number, reason = entries[0].round if entries else max(draws), answers.again.get(row)
+        return Question(
+            row,
+            number,
+            draws[number].likely if number in draws else (),
+            str(reason) if reason in _SECOND_LOOKS else "",
+            frozenset(entry.reviewer for entry in entries if entry.kind is not Kind.SKIPPED),
+        )
+
+    def answer(
+        self, row: int, reviewer: str, kind: Kind, label: str = "", round: int | None = None
+    ) -> None:
+        """Record an answer. It is on the disk when this returns."""
+        question, serial = self.question(row), self._serial(row)
+        kind, label = self._named(Kind(kind), label)
+        if standing := self._answers().rows.get(row):  # a second look keeps the row's own draw
+            number, chance = standing.entries[0].round, standing.entries[0].chance
+        else:
+            draws = self._log.draws_of(serial)
+            number = round if round is not None and round in draws else question.round
+            chance = draws[number].chance
+        settles = row in self._answers().again and kind is not Kind.SKIPPED
+        self._log.add_entries([Entry(serial, kind, label, reviewer, number, chance, settles)])
+
+    def withdraw(self, row: int, reviewer: str) -> None:
+        """Take back a reviewer's last answer on a row."""
+        if standing := self._answers().rows.get(row):
+            last = standing.entries[-1]
+            self._log.add_entries(
+                [Entry(last.row, Kind.WITHDRAWN, "", reviewer, last.round, last.chance)]
+            )
+
+    def history(self, reviewer: str | None = None) -> list[Answer]:
+        """Return the standing answers of one reviewer or of all, the newest first."""
+        found = [
+            Answer(row, entry.reviewer, entry.kind, entry.label, entry.time)
+            for row, standing in self._answers().rows.items()
+            for entry in standing.entries
+            if reviewer in (None, entry.reviewer)
+        ]
+        return sorted(found, key=lambda answer: answer.time)[::-1]
+
+    def n_answers(self) -> int:
+        """Return how many rows have an answer."""
+        return len(self._answers())
+
+    def figures(self) -> list[tuple[int, Estimate[float]]]:
+        """Return the wrong labels left after each number of answers, the oldest first."""
+        return self._log.figures()
+
+    def audit(self) -> LabelAudit:
+        """Return the audit with all the answers so far. A new class waits for `finish`."""
+        answers = self._answers()
+        verified = np.where(answers.codes == MISSING, self._checked, answers.codes)
+        chance = answers.inclusion_probability(verified != MISSING)
+        values = np.array([*self._classes.values.tolist(), None])[verified]
+        return self._saved_audit.with_answers(values, chance).skipping(answers.unanswered)
+
+    def draw(self, audit: LabelAudit, n: int = 20, random_state: Seed = None) -> VerificationPlan:
+        """Draw the next `n` rows, which take the place of those that are still open."""
+        plan, edition = audit.plan_verification(n, random_state), self._edition
+        skipped = self._answers().unanswered
+        self._log.add_round(*describe_plan(plan, audit, edition.name, edition.serials, skipped))
+        if audit.is_measured:
+            self._log.add_figure(audit.n_verified, audit.errors_left)
+        return plan
+
+    @cached_property
+    def _saved_audit(self) -> LabelAudit:
+        from unflip.app.audit import find
+        from unflip.app.dataset import Dataset
+
+        dataset = Dataset.read(self.options)
+        if dataset.edition.name != self._edition.name:
+            raise ValueError(f"{self.file_name} has changed. Run the audit again.")
+        return find(dataset).audit
+
+    def _answers(self) -> Answers:
+        with self._tally.lock:
+            self._tally.refresh()
+            if self._known is None or self._known[0] != self._tally.n_read:
+                answers = Answers(self._tally, self._edition, self._classes)
+                self._known = self._tally.n_read, answers
+            return self._known[1]
+
+    def _named(self, kind: Kind, label: str) -> tuple[Kind, str]:
+        """Spell a class as it is known. It counts as new unless the table itself has it."""
+        if kind not in (Kind.CLASS, Kind.NEW_CLASS):
+            return kind, ""
+        classes = replace(self._classes, names=self.classes())
+        if kind is Kind.CLASS and known_name(label, classes) is None:
+            raise ValueError(f"{label!r} is not a class.")
+        try:
+            name = new_class(label, classes).label
+        except ValueError as error:
+            raise ValueError(f"This is {error}") from None
+        return Kind.CLASS if name in self._edition.classes else Kind.NEW_CLASS, name
+
+    def _was_put_off(self, row: int) -> bool:
+        with self._tally.lock:
+            last = self._tally.entries[self._serial(row)][-1:]
+        return any(entry.kind is Kind.SKIPPED and not entry.workbook for entry in last)
+
+    def _serial(self, row: int) -> int:
+        if not 0 <= row < self.n_rows:
+            raise ValueError(f"There is no row at position {row}.")
+        return int(self._edition.serials[row])
+
+    def _read_stamp(self) -> tuple[int, int]:
+        status = (self._folder / ROWS).stat()
+        return status.st_ino, status.st_mtime_ns
