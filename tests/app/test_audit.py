@@ -69,7 +69,7 @@ def test_an_audit_finds_the_noise_and_writes_its_results(make_pets, unflip):
     assert np.mean(rows["suggested_label"][:10] == pets["truth"][:10]) >= 0.8
     assert np.mean(rows["final_label"] != pets["truth"]) < wrong.mean() / 2
 
-    assert unflip("audit", "pets.csv", "--label", "label", *options, "--json") == summary
+    assert unflip("audit", "pets.csv", "--label", "LABEL", *options, "--json") == summary
     assert files("pets-unflip") == written
 
 

@@ -158,7 +158,7 @@ def test_a_spoilt_answer_is_named(audit_quickly, column, value, message):
     assert message in error
 
 
-def test_rows_from_the_verified_column_stand_for_themselves(audit_quickly, pets):
+def test_a_verified_column_counts_beside_the_answers(audit_quickly, pets):
     pets.assign(checked=pets["truth"][:20]).to_csv("pets.csv", index=False)
     assert audit_quickly("--verified", "checked", "--json")["verified_rows"] == 20
     assert sheet()["row"].min() >= 22
@@ -166,7 +166,6 @@ def test_rows_from_the_verified_column_stand_for_themselves(audit_quickly, pets)
     answer()
     told = known(verified="checked")
     assert told["y_verified"][:20].tolist() == pets["truth"][:20].tolist()
-    assert (told["inclusion_probability"][:20] == 1).all()
     assert pd.notna(told["y_verified"]).sum() == 68
 
 

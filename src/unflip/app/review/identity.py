@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import cache, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,7 +25,7 @@ MOST_BUNDLES = 8  # columns are hashed in so many bundles, so that one can go an
 NUMBER_BITS = 32  # what is left of a fraction that a spreadsheet has saved again
 LIST_ITEMS = 8  # an embedding's first few numbers tell it from all others
 LEAST_DISTINCT = 0.99  # of the rows that all columns told apart, for fewer columns to be enough
-LEAST_KEPT = 0.5  # of a bundle's values; with fewer, one of its columns was rewritten
+LEAST_KEPT = 0.5  # of a bundle's values, else a column was rewritten; and of the rows without it
 LEAST_KAPPA = 0.5  # the labels' agreement beyond chance that shows a pairing to be right
 LEAST_FOUND = 0.1  # of the answered rows; with fewer, this is another table
 _NUMBER = r"^[+-]?[0-9]{1,15}([.,][0-9]+)?(e[+-]?[0-9]{1,2})?$"
@@ -145,20 +145,27 @@ def _content_keys(
     blank = tuple(np.zeros(len(side), np.uint64) for side in labels)
     kept = [pair for pair in pairs if _overlap(*pair) >= LEAST_KEPT]
     content = _joined(blank, *kept)
-    if len(kept) < len(old_bundles):
-        # Fewer columns must still tell the rows apart, and not merely number another file's.
-        n_distinct = len(np.unique(_joined(blank[:1], *zip(old_bundles))[0]))
-        there, here = _pair(*content)
-        if len(np.unique(content[0])) < LEAST_DISTINCT * n_distinct or not _agree(
-            labels[0][there], labels[1][here]
-        ):
-            if len(pairs) < len(old_bundles):
-                return []
-            content = _joined(blank, *pairs)
+    if len(kept) < len(old_bundles) and not _is_enough(content, old_bundles, labels):
+        if len(pairs) < len(old_bundles):
+            return []
+        content = _joined(blank, *pairs)
     hints = (old_hints, hasher.bundle(old.hints)) if hasher.has(old.hints) else blank
     label = tuple(side.astype(np.uint64) for side in labels)
     extras = [(hints, label), (hints,), (label,), ()]
     return [_joined(content, *extra) for extra in extras]
+
+
+def _is_enough(
+    keys: tuple[Hashes, Hashes], old_bundles: list[Hashes], labels: tuple[IntArray, IntArray]
+) -> bool:
+    """Whether some of the columns tell the rows apart, and do not just resemble another file's."""
+    n_distinct = len(np.unique(reduce(_mix, old_bundles)))
+    there, here = _pair(*keys)
+    return (
+        len(np.unique(keys[0])) >= LEAST_DISTINCT * n_distinct
+        and len(there) >= LEAST_KEPT * min(map(len, keys))
+        and _agree(labels[0][there], labels[1][here])
+    )
 
 
 def _joined(first: Sequence[Hashes], *others: Sequence[Hashes]) -> Any:
@@ -188,8 +195,6 @@ def _overlap(old: Hashes, new: Hashes) -> float:
 
 def _agree(old: IntArray, new: IntArray) -> bool:
     """Whether paired rows have the same label far more often than by chance (Cohen's kappa)."""
-    if not len(old):
-        return False
     size = max(old.max(), new.max()) + 2
     old_shares, new_shares = (np.bincount(c + 1, minlength=size) / len(c) for c in (old, new))
     by_chance = old_shares @ new_shares
