@@ -12,7 +12,6 @@ from sklearn.datasets import load_sample_image
 from timm.models._hub import save_for_hf
 
 from unflip._features.images import DEFAULT_IMAGE_MODEL, ImageEmbedding, is_image_model
-from unflip._pictures import network
 from unflip._pictures.network import Network
 
 
@@ -25,19 +24,15 @@ def folder(tmp_path_factory):
     return folder
 
 
-def test_vectors_are_those_of_timms_own_pipeline(folder, tmp_path, paint, monkeypatch):
-    monkeypatch.setattr(network, "BATCH_PIXELS", 2 * 160 * 160)
+def test_vectors_are_those_of_timms_own_pipeline(folder, tmp_path, paint):
     good = [paint(tmp_path / f"{seed}.png", seed=seed) for seed in range(3)]
-    vectors = Network(folder).embed([good[0], "gone", "", __file__, *good[1:]])
+    vectors = Network(folder).embed([Image.open(path) for path in good])
 
     model = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0).eval()
     whole = timm.data.resolve_model_data_config(model) | {"crop_pct": 1, "crop_mode": "squash"}
     transform = timm.data.create_transform(**whole)
     expected = model(torch.stack([transform(Image.open(path)) for path in good])).detach()
-    assert np.isnan(vectors[1:4]).all()
-    np.testing.assert_allclose(
-        vectors[[0, 4, 5]], expected / expected.norm(dim=1)[:, None], atol=1e-5
-    )
+    np.testing.assert_allclose(vectors, expected / expected.norm(dim=1)[:, None], atol=1e-5)
 
 
 def test_a_second_round_does_not_start_pytorch(folder, tmp_path, paint):

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -18,7 +17,6 @@ from unflip._core.types import FloatArray
 from unflip._features.cache import cache_folder, cached_vectors
 from unflip._features.embedding import AUTO, SAME_MODEL
 from unflip._pictures.columns import count_files, read_paths, sample_pictures
-from unflip._pictures.paths import UnreadablePictureWarning
 
 if TYPE_CHECKING:
     from unflip._pictures.network import Network
@@ -57,24 +55,37 @@ class ImageEmbedding:
         return len(self.probe)
 
     def encode(self, cells: Cells, notation: Notation) -> FloatArray:
-        """Return (n_rows, width) vectors, NaN where there is no picture that can be read.
+        """Return (n_rows, width) vectors, NaN where there is no picture that can be read."""
+        from unflip._pictures.vectors import warn_of_unreadable
 
-        Files are known by their content, so one that is copied or moved is not embedded again.
-        """
         paths = read_paths(cells)
-        digests = [_digest(path) for path in paths]
-        files = {digest: path for digest, path in zip(digests, paths, strict=True) if digest}
+        vectors = self._describe(paths)[:, : self.width]
+        warn_of_unreadable(
+            [paths[at] for at in np.flatnonzero(np.isnan(vectors[:, 0])) if paths[at]]
+        )
+        return vectors
+
+    def miniatures(self, cells: Cells) -> FloatArray:
+        """Return a row of values for each picture, in which its copies lie close to it."""
+        return self._describe(read_paths(cells))[:, self.width :]
+
+    def _describe(self, paths: list[str]) -> FloatArray:
+        """Files are known by their content, so one that is copied or moved is not embedded anew."""
+        from unflip._pictures.vectors import MINIATURE_WIDTH, describe_files, digest
+
+        digests = list(map(digest, paths))
+        files = {key: path for key, path in zip(digests, paths, strict=True) if key}
         keys = list(files)
 
         def compute(positions: list[int]) -> FloatArray:
-            return self._network().embed([files[keys[at]] for at in positions])
+            return describe_files([files[keys[at]] for at in positions], self._network())
 
-        found = cached_vectors(self.probe, keys, compute, "Embedding the pictures")
+        probe = np.pad(self.probe, (0, MINIATURE_WIDTH))
+        found = cached_vectors(probe, keys, compute, "Embedding the pictures")
         position = {key: at for at, key in enumerate(keys)}
-        vectors = np.full((len(paths), self.width), np.nan, np.float32)
-        vectors[list(map(bool, digests))] = found[[position[key] for key in digests if key]]
-        _warn_of_unreadable([paths[at] for at in np.flatnonzero(np.isnan(vectors[:, 0]))])
-        return vectors
+        values = np.full((len(paths), len(probe)), np.nan, np.float32)
+        values[list(map(bool, digests))] = found[[position[key] for key in digests if key]]
+        return values
 
     def _network(self) -> "Network":
         """Load the network. A name read from a model file starts no download."""
@@ -111,29 +122,6 @@ def choose_image_encoder(name: str, cells: Cells, embed: str | None) -> ImageEmb
     if embed is None or not (embed == AUTO or is_image_model(embed)):
         return f"pictures, which need --embed {DEFAULT_IMAGE_MODEL}"
     return ImageEmbedding.fit(name, embed)
-
-
-def _digest(path: str) -> bytes:
-    """Return what stands for a file's content, or nothing if it is no picture."""
-    from unflip._pictures.opening import is_picture
-
-    if not is_picture(path):
-        return b""
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
-
-
-def _warn_of_unreadable(paths: list[str]) -> None:
-    from unflip._pictures.opening import UnreadablePictureError, open_picture
-
-    reasons = dict.fromkeys(filter(None, paths), "no features")
-    for path in reasons:
-        try:
-            open_picture(path, 1)
-        except UnreadablePictureError as error:
-            reasons[path] = str(error)
-    if reasons:
-        warnings.warn(UnreadablePictureWarning(reasons), stacklevel=3)
 
 
 @contextmanager
