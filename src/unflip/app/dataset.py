@@ -14,7 +14,7 @@ from unflip.app.classes import Classes, find_classes
 from unflip.app.options import AuditOptions
 from unflip.app.pictures import picture_paths
 from unflip.app.review.answers import Answers, new_classes
-from unflip.app.review.identity import identify, locate
+from unflip.app.review.identity import identify, locate, refuse_other_table
 from unflip.app.review.importing import Importer
 from unflip.app.review.log import Edition, Log
 from unflip.app.review.tally import Tally
@@ -78,11 +78,11 @@ class Dataset:
             id_column=item,
             ignored=ignored | table.bookkeeping,
             results={*columns, *RESULT_COLUMNS},
-            answered=tally.rows,
         )
         importer = Importer(tally, options.source, table, edition, classes, verified)
         own = [path for path in [options.out / WORKBOOK] if path.exists()]
         workbooks = {str(path): importer.read(path) for path in [*own, *options.answers]}
+        refuse_other_table(tally, edition, table)
         # The user's own probabilities have no column for a class that answers have added.
         if (added := new_classes(tally, classes)) and options.probabilities is None:
             columns[f"{WORKBOOK} {ANSWER}"] = pa.array(added)

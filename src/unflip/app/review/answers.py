@@ -37,6 +37,7 @@ class Answers:
         self._labels = relabelled_as(edition, classes)
         with tally.lock:
             standing, self._contradicting = dict(tally.rows), tally.contradicts_model()
+            self._latest = tally.latest_round()
         positions = locate(np.array(list(standing), np.intp), edition.serials).tolist()
         self.rows: dict[int, Standing] = dict(zip(positions, standing.values(), strict=True))
         self.rows.pop(MISSING, None)
@@ -47,7 +48,6 @@ class Answers:
         if self.rows:
             labels = pa.array([found.label for found in self.rows.values()])
             self.codes[self.asked] = classes.encode(labels)
-        self._latest = max((e.round for s in standing.values() for e in s.entries), default=0)
 
     def __len__(self) -> int:
         return len(self.rows) - len(self.of_kind(Kind.SKIPPED))

@@ -17,6 +17,7 @@ from unflip._core.labels import MISSING, describe
 from unflip._core.types import FloatArray, IntArray
 from unflip.app.classes import Classes
 from unflip.app.review.log import Edition, Log
+from unflip.app.review.tally import Tally
 from unflip.app.tables import Table
 
 Hashes: TypeAlias = NDArray[np.uint64]
@@ -51,12 +52,10 @@ def identify(
     id_column: str | None,
     ignored: Collection[str],
     results: Collection[str],
-    answered: Collection[int],
 ) -> Edition:
     """Give each row the serial number that it had before, or a new one, and log the edition.
 
     `results` are columns that say nothing of which row is which, such as verified labels.
-    `answered` are the serial numbers of the rows that have answers.
     """
     names = sorted(set(table.names) - {*labels, *results})
     hasher = _Hasher(table, names)
@@ -67,10 +66,8 @@ def identify(
     hashes = np.stack([_ids(table, id_column), *map(hasher.bundle, [hints, *bundles])])
 
     serials = np.full(len(table), MISSING)
-    for edition, stored, old_hashes in log.editions():
-        old = Columns(**stored)
-        if answered and (serials == MISSING).all():
-            _refuse_other_labels(old, columns, table, log)
+    for edition in log.editions():
+        old, old_hashes = Columns(**log.columns(edition.name)), log.hashes(edition.name)
         both_labels = relabelled_as(edition, classes), given
         if id_column and id_column == old.id:
             keys = [(old_hashes[0], hashes[0])]
@@ -82,11 +79,6 @@ def identify(
             serials[unknown[here]] = edition.serials[free][there]
         if (serials != MISSING).all():
             break
-    if np.isin(list(answered), serials).sum() < LEAST_FOUND * len(answered):
-        raise ValueError(
-            f"The answers in {log.path.parent} were given for another file: {table.file_name} has "
-            "few or none of their rows. Audit that file, or start afresh with another --out."
-        )
     is_new = serials == MISSING
     serials[is_new] = log.n_serials() + np.arange(is_new.sum())
 
@@ -96,6 +88,25 @@ def identify(
     edition = Edition(name, serials, given, classes.names)
     log.add_edition(edition, asdict(columns), hashes)
     return edition
+
+
+def refuse_other_table(tally: Tally, edition: Edition, table: Table) -> None:
+    """Raise if the answers so far are about other rows, or about another column of labels."""
+    if not tally.rows:
+        return
+    log, folder = tally.log, tally.log.path.parent
+    if np.isin(list(tally.rows), edition.serials).mean() < LEAST_FOUND:
+        raise ValueError(
+            f"The answers in {folder} were given for another file: {table.file_name} has few or "
+            "none of their rows. Audit that file, or start afresh with another --out."
+        )
+    answered = log.round(tally.latest_round()).edition
+    old, new = (log.columns(name)["labels"] for name in (answered, edition.name))
+    if set(old).isdisjoint(new) and set(old) <= set(table.names) and "final_label" not in new:
+        raise ValueError(
+            f"The answers in {folder} are about {describe(old)}. To audit {describe(new)}, pass "
+            "another --out."
+        )
 
 
 def relabelled_as(edition: Edition, classes: Classes) -> IntArray:
@@ -199,15 +210,6 @@ def _agree(old: IntArray, new: IntArray) -> bool:
     old_shares, new_shares = (np.bincount(c + 1, minlength=size) / len(c) for c in (old, new))
     by_chance = old_shares @ new_shares
     return bool(np.mean(old == new) - by_chance > LEAST_KAPPA * (1 - by_chance))
-
-
-def _refuse_other_labels(old: Columns, new: Columns, table: Table, log: Log) -> None:
-    is_other = set(old.labels).isdisjoint(new.labels) and set(old.labels) <= set(table.names)
-    if is_other and "final_label" not in new.labels:
-        raise ValueError(
-            f"The answers in {log.path.parent} are about {describe(list(old.labels))}. To audit "
-            f"{describe(list(new.labels))}, pass another --out."
-        )
 
 
 def _ids(table: Table, column: str | None) -> Hashes:

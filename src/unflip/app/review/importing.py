@@ -9,8 +9,10 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from unflip._cells.text import as_text, is_filled, tidy
+from unflip._core.labels import MISSING
 from unflip.app.classes import Classes
 from unflip.app.options import Source
 from unflip.app.review.answers import new_classes
@@ -40,7 +42,9 @@ class Importer:
         """Log a workbook's answers, and return how many it holds."""
         sheet = read_table(Source(path), [KEY], words=self.classes.names)
         rounds: dict[str, dict[Key, Typed | None]] = defaultdict(dict)
-        for key, answer in _answers(sheet, self._understanding()):
+        keys = list(map(Key.parse, as_text(sheet[KEY]).to_pylist()))
+        read = self._understanding({key.round for key in keys if key})
+        for key, answer in _answers(sheet, keys, read):
             rounds[key.round][key] = answer or rounds[key.round].get(key)
         # A workbook's place stands for the person who filled it in.
         reviewer = path.absolute().as_posix()
@@ -54,24 +58,23 @@ class Importer:
         self.tally.refresh()
         return int(is_filled(sheet[ANSWER]).sum())
 
-    def _understanding(self) -> Callable[[str], Typed]:
-        """Return a reader of cells that also knows the classes which answers have added."""
-        added = new_classes(self.tally, self.classes)
-        gone = set(self._earlier_answers()) - {*self.classes.names, *added}
+    def _understanding(self, rounds: set[str]) -> Callable[[str], Typed]:
+        """Return a reader of cells that knows today's classes, added ones and those of `rounds`."""
+        log, added = self.tally.log, new_classes(self.tally, self.classes)
+        numbers = filter(None, map(log.find_round, rounds))
+        offered = sorted({c for n in numbers for c in log.edition(log.round(n).edition).classes})
+        codes = self.classes.encode(pa.array(offered, pa.string()))
+        gone = [name for name, code in zip(offered, codes, strict=True) if code == MISSING]
 
         @cache
         def read(text: str) -> Typed:
-            if text in gone:
-                return Typed(Kind.CLASS, text)
-            answer = understand(text, replace(self.classes, names=(*self.classes.names, *added)))
+            names = (*self.classes.names, *gone, *added)
+            answer = understand(text, replace(self.classes, names=names))
             if answer.kind is Kind.NEW_CLASS:
                 added.append(answer.label)
             return answer._replace(kind=Kind.NEW_CLASS) if answer.label in added else answer
 
         return read
-
-    def _earlier_answers(self) -> list[str]:
-        return [s.label for s in self.tally.rows.values() if s.kind is Kind.CLASS]
 
     def _adopt(self, name: str, keys: list[Key], path: Path) -> int:
         """Log a round that was drawn for another folder or by an earlier release."""
@@ -147,9 +150,10 @@ class Importer:
         )
 
 
-def _answers(sheet: Table, read: Callable[[str], Typed]) -> list[tuple[Key, Typed | None]]:
+def _answers(
+    sheet: Table, keys: list[Key | None], read: Callable[[str], Typed]
+) -> list[tuple[Key, Typed | None]]:
     found, cells = [], tidy(as_text(sheet[ANSWER])).to_pylist()
-    keys = map(Key.parse, as_text(sheet[KEY]).to_pylist())
     for number, key, cell in zip(sheet.row_numbers, keys, cells, strict=True):
         try:
             if key is not None:

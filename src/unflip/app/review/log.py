@@ -139,11 +139,18 @@ class Log:
             )
         return self._editions[name]
 
-    def editions(self) -> Iterator[tuple[Edition, dict[str, Any], Any]]:
-        """Yield each edition with its columns and hashes, the newest first."""
-        for name, columns in self._select("name, columns FROM editions ORDER BY id DESC"):
-            ((hashes,),) = self._select("hashes FROM editions WHERE name = ?", name)
-            yield self.edition(name), json.loads(columns), _unpack(hashes)["hashes"]
+    def editions(self) -> Iterator[Edition]:
+        """Yield the editions, the newest first."""
+        for (name,) in self._select("name FROM editions ORDER BY id DESC"):
+            yield self.edition(name)
+
+    def columns(self, edition: str) -> Any:
+        """Return the parts that an edition's columns played."""
+        return json.loads(self._select("columns FROM editions WHERE name = ?", edition)[0][0])
+
+    def hashes(self, edition: str) -> Any:
+        """Return the hashes of an edition's rows."""
+        return _unpack(self._select("hashes FROM editions WHERE name = ?", edition)[0][0])["hashes"]
 
     def n_serials(self) -> int:
         """Return the first serial number that no row has had."""

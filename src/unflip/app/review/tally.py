@@ -51,6 +51,10 @@ class Tally:
                 if draw and draw.confidence >= CONFIDENT:
                     self._expected.setdefault(entry.row, draw.likely[0])
 
+    def latest_round(self) -> int:
+        """Return the number of the newest round that has an answer, or 0."""
+        return max((e.round for found in self.rows.values() for e in found.entries), default=0)
+
     def contradicts_model(self) -> list[int]:
         """Return the rows whose only answer is not what a confident model expected."""
         judged = [(row, self.rows.get(row)) for row in self._expected]
