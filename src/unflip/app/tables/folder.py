@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +46,14 @@ def list_files(folder: Path) -> tuple[list[str], list[str]]:
         text = os.fsencode(path).decode(errors="replace")  # a table holds Unicode only
         (pictures if text == path and is_picture_name(path) else others).append(text)
     return pictures, others
+
+
+def apart_from_labels(table: Table, folder: Path) -> Table:
+    """Return what tells a folder's rows apart, also after pictures are moved to other classes."""
+    paths = table[IMAGE].to_pylist()
+    names = [path.rpartition("/")[2] for path in paths]
+    sizes = [file.stat().st_size if file.exists() else 0 for file in map(folder.joinpath, paths)]
+    return replace(table, data=pa.table({"name": names, "size": sizes, LABEL: table[LABEL]}))
 
 
 def _walk(subfolder: Path) -> list[str]:
