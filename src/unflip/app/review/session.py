@@ -145,6 +145,18 @@ class Session:
         self._tally.refresh()
         return (*self._classes.names, *new_classes(self._tally, self._classes))
 
+    def serial(self, row: int) -> int:
+        """Return the number that stays with a row from one audit to the next."""
+        if not 0 <= row < self.n_rows:
+            raise ValueError(f"There is no row at position {row}.")
+        return int(self._edition.serials[row])
+
+    def position(self, serial: int) -> int:
+        """Return the row that has this serial number."""
+        if serial not in self._positions:
+            raise ValueError("That row is no longer in the table.")
+        return self._positions[serial]
+
     def row(self, row: int) -> Row:
         """Return what there is to show of a row."""
         taken, label = self._content.slice(row, 1), self._edition.labels[row]
@@ -169,7 +181,7 @@ class Session:
 
     def question(self, row: int) -> Question:
         """Return the question about any row that has been drawn."""
-        answers, draws = self._answers(), self._log.draws_of(self._serial(row))
+        answers, draws = self._answers(), self._log.draws_of(self.serial(row))
         entries = answers.rows[row].entries if row in answers.rows else ()
         if not (entries or draws):
             raise ValueError(f"Row {self._numbers[row]} has not been drawn for review.")
@@ -186,7 +198,7 @@ class Session:
         self, row: int, reviewer: str, kind: Kind, label: str = "", round: int | None = None
     ) -> None:
         """Record an answer. It is on the disk when this returns."""
-        question, serial = self.question(row), self._serial(row)
+        question, serial = self.question(row), self.serial(row)
         kind, label = self._named(Kind(kind), label)
         if standing := self._answers().rows.get(row):  # a second look keeps the row's own draw
             number, chance = standing.entries[0].round, standing.entries[0].chance
@@ -273,13 +285,8 @@ class Session:
 
     def _was_put_off(self, row: int) -> bool:
         with self._tally.lock:
-            last = self._tally.entries[self._serial(row)][-1:]
+            last = self._tally.entries[self.serial(row)][-1:]
         return any(entry.kind is Kind.SKIPPED and not entry.workbook for entry in last)
-
-    def _serial(self, row: int) -> int:
-        if not 0 <= row < self.n_rows:
-            raise ValueError(f"There is no row at position {row}.")
-        return int(self._edition.serials[row])
 
     def _read_stamp(self) -> tuple[int, int]:
         status = (self._folder / ROWS).stat()
