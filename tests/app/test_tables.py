@@ -448,3 +448,23 @@ def test_any_text_gives_a_table_or_a_message(tmp_path_factory, file, label):
 def test_a_tsv_without_quoting_loses_no_row(tmp_path_factory, texts):
     rows = [("text", "label"), *TEXTS[:2], *((text, "a") for text in texts)]
     assert len(read(lines(rows, "\t"), tmp_path_factory.getbasetemp() / "any.tsv")) == len(rows) - 1
+
+
+@given(
+    st.lists(
+        st.sampled_from([*'aé,, "\r\n', '""', "x,label\n", "1,a\n", '"b,c",d\n']), max_size=12
+    ),
+    st.sampled_from(",\t"),
+)
+def test_the_end_of_a_long_file_is_read_as_its_start_would_be(tmp_path_factory, parts, separator):
+    content = ("x,label\n" + "1,a\n" * 100 + "".join(parts)).replace(",", separator)
+    results = []
+    for batch_rows in (2, 1000):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("unflip.app.tables.table.BATCH_ROWS", batch_rows)
+            try:
+                table = read(content, tmp_path_factory.getbasetemp() / "long.csv")
+                results.append((table.data.to_pydict(), table.row_numbers.tolist()))
+            except ValueError:
+                results.append(None)
+    assert results[0] == results[1]

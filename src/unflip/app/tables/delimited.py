@@ -1,131 +1,98 @@
 """CSV and TSV files, whatever separates their cells."""
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from itertools import chain, islice, tee
-from typing import Any, NamedTuple
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from unflip._cells.text import matches
 from unflip.app.limits import MAX_CELL_LENGTH, MAX_LINE_LENGTH
 from unflip.app.options import Source
+from unflip.app.tables.dialect import Dialect, find_dialect, has_header, prepared
 from unflip.app.tables.fasttext import is_fasttext, read_fasttext
-from unflip.app.tables.grid import SAMPLE_ROWS, Row, read_grid
-from unflip.app.tables.header import HEAD_ROWS, find_header
+from unflip.app.tables.grid import Layout, Row, read_head
+from unflip.app.tables.header import HEAD_ROWS
 from unflip.app.tables.table import Table, batch_rows
 from unflip.app.tables.text_file import read_lines
-
-DELIMITERS = ",;\t|"
-SPACES = " "  # any run of spaces and tabs
-
-
-class _Split(NamedTuple):
-    """A file's first lines under one separator. The better split compares higher."""
-
-    has_expected_name: bool
-    has_columns: bool
-    share_as_wide: float  # of the rows from the header down
-    width: int
-    header_at: int
 
 
 def read_delimited(source: Source, expected: Sequence[str]) -> Iterator[Table]:
     """Yield a delimited file's rows in batches."""
     csv.field_size_limit(MAX_LINE_LENGTH)
     head = list(islice(filter(str.strip, read_lines(source)), HEAD_ROWS))
-    if not head:
-        return
-    delimiter, split = _find_delimiter(head, expected)
-    if not split.has_expected_name and is_fasttext(head):
+    if head and is_fasttext(head) and not has_header(head, expected):
         yield from read_fasttext(source)
-        return
-    dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": True}
-    if delimiter != SPACES:
-        rows = _try_rows(head, delimiter=delimiter) or [[]]
-        _, *names = rows[min(split.header_at, len(rows) - 1)] or [""]
-        dialect["skipinitialspace"] = bool(names) and all(name[:1] == " " for name in names)
-        if not head[split.header_at].startswith('"') or delimiter == "\t":
-            is_text = _quotes_are_text(read_lines(source), dialect, split.width)
-            dialect["quoting"] = csv.QUOTE_NONE if is_text else csv.QUOTE_MINIMAL
-    numbered = _read_rows(_prepared(read_lines(source), delimiter), dialect, source.path.name)
-    yield from read_grid(numbered, expected, source, delimiter)
+    elif head:
+        dialect = find_dialect(head, read_lines(source), expected)
+        for batch in _Reader(source, dialect).batches(expected):
+            yield replace(batch, delimiter=dialect["delimiter"])
 
 
-def _find_delimiter(head: list[str], expected: Sequence[str]) -> tuple[str, _Split]:
-    """Choose the separator that gives the expected header, and rows as wide as it."""
-    splits = {delimiter: _split(head, delimiter, expected) for delimiter in DELIMITERS}
-    delimiter = max(splits, key=splits.__getitem__)
-    best = splits[delimiter]
-    # Most text has spaces, so they separate only where nothing else does.
-    if not best.has_expected_name and not (best.has_columns and best.share_as_wide == 1):
-        spaced = _split(head, SPACES, expected)
-        is_whole = spaced.has_columns and spaced.share_as_wide == 1
-        if is_whole and (spaced.has_expected_name or delimiter == "\t" or not best.has_columns):
-            return SPACES, spaced
-    return delimiter, best
+class _Reader:
+    """Python's reader defines the format. Arrow's, several times as fast, takes the plain parts."""
 
+    def __init__(self, source: Source, dialect: Dialect) -> None:
+        self._source, self._dialect = source, dialect
+        self._lines = prepared(read_lines(source), dialect["delimiter"])
+        self._n_rows = self._n_lines = 0
 
-def _split(head: list[str], delimiter: str, expected: Sequence[str]) -> _Split:
-    rows = _try_rows(_prepared(head, delimiter), delimiter=delimiter, skipinitialspace=True) or [[]]
-    at, as_expected = find_header(rows, [name for name in expected if not name.isdecimal()])
-    width = len(rows[at])
-    share = sum(len(row) == width for row in rows[at:]) / len(rows[at:])
-    return _Split(as_expected, width > 1, share, width, at)
+    def batches(self, expected: Sequence[str]) -> Iterator[Table]:
+        layout, head = read_head(self._rows(), expected, self._source)
+        yield from layout.batches(head)
+        while lines := list(islice(self._lines, batch_rows(len(layout.names)))):
+            data = self._read_plain(lines, layout)
+            if data is None:
+                yield from layout.batches(self._rows(lines))
+                continue
+            yield Table(layout.file_name, data, self._n_rows + 1 + np.arange(len(data)))
+            self._n_rows += len(data)
+            self._n_lines += len(data)
 
-
-def _prepared(lines: Iterable[str], delimiter: str) -> Iterable[str]:
-    if delimiter != SPACES:
-        return lines
-    return (line.replace("\t", " ").strip() + "\n" for line in lines)
-
-
-def _try_rows(lines: Iterable[str], **dialect: Any) -> list[list[str]]:
-    rows: list[list[str]] = []
-    with suppress(csv.Error):
-        rows.extend(csv.reader(lines, **dialect))
-    return rows
-
-
-def _quotes_are_text(lines: Iterator[str], dialect: dict[str, Any], width: int) -> bool:
-    """Many programs write TSV, and some CSV, with no quoting: a quotation mark is just text.
-
-    Such a file breaks the rules of quoting, or two of its marks seem to enclose whole rows.
-    """
-    delimiter, sample_size = dialect["delimiter"], min(SAMPLE_ROWS, batch_rows(width))
-    plain: list[list[str]] = []
-    enclosed: list[list[list[str]]] = []
-    for line in lines:
-        if '"' not in line:
-            if len(plain) < sample_size:
-                plain.append(line.split(delimiter))
-            continue
-        parsed, taken = tee(chain([line], lines))
-        reader = csv.reader(parsed, strict=True, **dialect)
+    def _rows(self, taken: Sequence[str] = ()) -> Iterator[Row]:
+        """Yield the rows that start in the lines `taken` from the file; without any, all."""
+        reader = csv.reader(chain(taken, self._lines), strict=True, **self._dialect)
+        n_before = self._n_lines
         try:
-            cells = next(reader)
-        except csv.Error:
-            return delimiter == "\t"
-        parts = [part.split(delimiter) for part in islice(taken, reader.line_num) if part.strip()]
-        if reader.line_num > 1 and all(len(part) == width for part in parts):
-            enclosed.append(parts)
-        elif len(cells) == width and (reader.line_num > 1 or len(parts[0]) != width):
-            return False  # only quoting makes a row of this
-    known = {(at, cell.strip()) for row in plain for at, cell in enumerate(row) if cell.strip()}
-    return any(
-        2 * sum((at, row[at].strip()) in known for row in rows) > len(rows)
-        for rows in enclosed
-        for at in range(width)
-    )
+            for cells in reader:
+                self._n_rows, self._n_lines = self._n_rows + 1, n_before + reader.line_num
+                yield self._n_rows, cells
+                if taken and reader.line_num >= len(taken):
+                    return
+        except csv.Error as error:
+            raise ValueError(
+                f"Line {self._n_lines + 1} of {self._source.path.name} has a quotation mark that "
+                f"does not close, or a cell past the limit of {MAX_CELL_LENGTH:,} characters "
+                f"({error})."
+            ) from None
 
-
-def _read_rows(lines: Iterable[str], dialect: dict[str, Any], file_name: str) -> Iterator[Row]:
-    reader = csv.reader(lines, strict=True, **dialect)
-    last_line = 0
-    try:
-        for row in enumerate(reader, 1):
-            last_line = reader.line_num
-            yield row
-    except csv.Error as error:
-        raise ValueError(
-            f"Line {last_line + 1} of {file_name} has a quotation mark that does not close, or a "
-            f"cell past the limit of {MAX_CELL_LENGTH:,} characters ({error})."
-        ) from None
+    def _read_plain(self, lines: list[str], layout: Layout) -> pa.Table | None:
+        """Read lines that are one full row of data each; None if any is something else."""
+        dialect, names, text = self._dialect, layout.names, "".join(lines)
+        if dialect["skipinitialspace"] or max(map(len, lines)) > MAX_CELL_LENGTH:
+            return None
+        is_quoted = dialect.get("quoting") != csv.QUOTE_NONE and '"' in text
+        delimiter = dialect["delimiter"]
+        mark = re.escape(delimiter)
+        cell = rf'("([^"\r\n]|"")*"|([^"{mark}\r\n][^{mark}\r\n]*)?)'
+        whole = pa.array(lines, pa.large_string())
+        if text[0] == "\ufeff" or matches(whole, rf'^[\pZ\pC"{mark}]*$').any():
+            return None
+        if is_quoted and not matches(whole, rf"^{cell}({mark}{cell})*[\r\n]*$").all():
+            return None
+        try:
+            data = pyarrow.csv.read_csv(
+                pa.py_buffer(text.encode()),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+                pyarrow.csv.ParseOptions(delimiter=delimiter, quote_char=is_quoted and '"'),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            )
+        except pa.ArrowInvalid:
+            return None
+        repeats_header = layout.header and pc.any(pc.equal(data[0], layout.header[0])).as_py()
+        return None if repeats_header or len(data) != len(lines) else data

@@ -1,8 +1,8 @@
 """From rows of text to a table: name the columns, skip what is not data, and batch the rest."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import chain, islice
+from dataclasses import dataclass, replace
+from itertools import islice
 from statistics import mode
 
 import numpy as np
@@ -19,39 +19,62 @@ SAMPLE_ROWS = 2_000  # that tell a header from data: enough to hold each of many
 Row = tuple[int, list[str]]  # its number in the file, and its cells
 
 
-def read_grid(
-    rows: Iterator[Row], expected: Sequence[str], source: Source, delimiter: str | None = None
-) -> Iterator[Table]:
-    """Yield the table that stands in a grid of text."""
-    file_name, notes = source.path.name, []
-    rows = (row for row in rows if any(map(str.strip, row[1])))
+@dataclass(frozen=True)
+class Layout:
+    """How the rows of a grid become those of a table."""
+
+    file_name: str
+    names: list[str]
+    header: list[str] | None
+    least_cells: int
+    notes: tuple[str, ...] = ()
+
+    def batches(self, rows: Iterable[Row]) -> Iterator[Table]:
+        """Yield the rows that hold data, each with one cell a name."""
+        for batch in in_batches(self._padded(rows), self.names, self.file_name):
+            yield replace(batch, notes=self.notes)
+
+    def _padded(self, rows: Iterable[Row]) -> Iterator[Row]:
+        width = len(self.names)
+        for number, cells in filter(_is_filled, rows):
+            if cells == self.header:  # files that were joined end to end repeat it
+                continue
+            if len(cells) != width:
+                if len(cells) < self.least_cells or any(map(str.strip, cells[width:])):
+                    raise ValueError(
+                        f"Row {number} of {self.file_name} has {count(len(cells), 'cell')}, but "
+                        f"the table has {self.least_cells}. Look for a missing cell, or a "
+                        "separator in text without quotes."
+                    )
+                cells = (cells + [""] * width)[:width]
+            yield number, cells
+
+
+def read_head(
+    rows: Iterator[Row], expected: Sequence[str], source: Source
+) -> tuple[Layout, list[Row]]:
+    """Take a batch of rows, and return their layout and those from the table's top down."""
+    file_name, rows = source.path.name, filter(_is_filled, rows)
     head = list(islice(rows, HEAD_ROWS))
     if not head:
-        return
+        raise ValueError(f"{file_name} has no rows of data.")
     at, _ = find_header([cells for _, cells in head], expected)
     first = head[at][1]
-    head += islice(rows, min(SAMPLE_ROWS, batch_rows(len(first))))
+    head += islice(rows, max(at + 1 + batch_rows(len(first)) - len(head), 0))
     below = [cells for _, cells in head[at + 1 :]]
-    if is_header(first, below, expected, source):
+    if is_header(first, below[:SAMPLE_ROWS], expected, source):
         names = column_names(first, file_name)
-        n_cells = max(column for column, name in enumerate(first, 1) if name.strip())
+        n_named = max(column for column, name in enumerate(first, 1) if name.strip())
         lengths = {len(cells) for cells in below if cells != first}
-        if len(lengths) == 1 and (length := lengths.pop()) < n_cells:
-            notes.append(
-                f"The rows end before the column {names[length]!r}, which counts as empty."
-            )
-            n_cells = length
-        # Files that were joined end to end repeat their header.
-        rows = (row for row in chain(head[at + 1 :], rows) if row[1] != first)
-    else:
-        n_cells = mode(len(cells) for _, cells in head)
-        names = column_names(numbered_names(n_cells), file_name)
-        start = next(at for at, (_, cells) in enumerate(head) if len(cells) == n_cells)
-        if start:
-            notes.append(f"The table starts in row {head[start][0]}; those above are left out.")
-        rows = chain(head[start:], rows)
-    for batch in in_batches(_padded(rows, names, n_cells, file_name), names, file_name):
-        yield replace(batch, delimiter=delimiter, notes=tuple(notes))
+        if len(lengths) != 1 or (length := lengths.pop()) >= n_named:
+            return Layout(file_name, names, first, n_named), head[at:]
+        note = f"The rows end before the column {names[length]!r}, which counts as empty."
+        return Layout(file_name, names, first, length, (note,)), head[at:]
+    width = mode(len(cells) for _, cells in head)
+    start = next(at for at, (_, cells) in enumerate(head) if len(cells) == width)
+    note = f"The table starts in row {head[start][0]}; those above are left out."
+    names = column_names(numbered_names(width), file_name)
+    return Layout(file_name, names, None, width, (note,) if start else ()), head[start:]
 
 
 def in_batches(rows: Iterable[Row], names: list[str], file_name: str) -> Iterator[Table]:
@@ -73,15 +96,5 @@ def in_batches(rows: Iterable[Row], names: list[str], file_name: str) -> Iterato
         yield Table(file_name, pa.table(columns, names), np.array(numbers))
 
 
-def _padded(rows: Iterable[Row], names: list[str], least: int, file_name: str) -> Iterator[Row]:
-    """Give each row one cell a name. It must bring `least` cells, and no value beyond the names."""
-    width = len(names)
-    for number, cells in rows:
-        if len(cells) != width:
-            if len(cells) < least or any(map(str.strip, cells[width:])):
-                raise ValueError(
-                    f"Row {number} of {file_name} has {count(len(cells), 'cell')}, but the table "
-                    f"has {least}. Look for a missing cell, or a separator in text without quotes."
-                )
-            cells = (cells + [""] * width)[:width]
-        yield number, cells
+def _is_filled(row: Row) -> bool:
+    return any(map(str.strip, row[1]))

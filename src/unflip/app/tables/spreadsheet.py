@@ -4,6 +4,7 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 from zipfile import BadZipFile, ZipFile
@@ -15,7 +16,7 @@ from unflip._cells.text import cell_text
 from unflip._core.labels import describe
 from unflip.app.limits import MAX_SHEET_CELLS, check_limit, check_unpacked_size
 from unflip.app.options import Source
-from unflip.app.tables.grid import read_grid
+from unflip.app.tables.grid import read_head
 from unflip.app.tables.header import HEAD_ROWS, find_header
 from unflip.app.tables.records import as_column, kind_of
 from unflip.app.tables.table import Table, join_batches, name_key
@@ -39,7 +40,9 @@ def read_spreadsheet(source: Source, expected: Sequence[str]) -> Iterator[Table]
             _fill_merged(grid, sheet.merged_cell_ranges or [], expected)
     except (BadZipFile, CalamineError, zlib.error) as error:
         raise ValueError(f"{source.path.name} cannot be read as a workbook: {error}.") from None
-    if batches := list(read_grid(enumerate(map(_texts, grid), 1), expected, source)):
+    rows = enumerate(map(_texts, grid), 1)
+    layout, head = read_head(rows, expected, source)
+    if batches := list(layout.batches(chain(head, rows))):
         yield _with_stored_numbers(join_batches(batches), grid)
 
 
