@@ -103,7 +103,8 @@ class Problem:
             return class_probabilities(self.learner, X, self.labels.n_classes)
         rng = np.random.RandomState(self.seed)
         strata = 2 * codes + self.noisy if isinstance(self.cv, int) else codes
-        folds = make_folds(row_units(X, self.groups), strata, self.cv, rng, X=X, groups=self.groups)
+        units = row_units(X, self.groups, codes)
+        folds = make_folds(units, strata, self.cv, rng, X=X, groups=self.groups)
         folds = [(train[self.noisy[train]], test) for train, test in folds]
         if not all(len(train) for train, _ in folds):
             raise ValueError("A fold has no untrusted row to train on. Pass more untrusted rows.")

@@ -1,6 +1,7 @@
 """Which rows have the same features, by hashing: in linear time and for any kind of X."""
 
 import pickle
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,12 @@ def value_ids(values: Any) -> IntArray:
     return np.array([seen.setdefault(_key(value), len(seen)) for value in values], np.intp)
 
 
+def table_columns(table: Any) -> Iterator[NDArray[Any]]:
+    """Yield the columns of a pandas or Polars DataFrame."""
+    for at, name in enumerate(table.columns):
+        yield np.asarray(table.iloc[:, at] if hasattr(table, "iloc") else table[name])
+
+
 def _key(value: Any) -> Any:
     if isinstance(value, str):
         return value
@@ -67,11 +74,7 @@ def _hash_rows(values: NDArray[Any]) -> NDArray[np.uint64]:
 
 def _hash_table(table: Any) -> NDArray[np.uint64]:
     hashes = np.zeros(len(table), np.uint64)
-    for at in range(table.shape[1]):
-        if hasattr(table, "iloc"):
-            column = np.asarray(table.iloc[:, at])
-        else:
-            column = np.asarray(table[table.columns[at]])
+    for column in table_columns(table):
         hashes = _mix(
             hashes + _bits(column if column.dtype.kind in "biufmM" else value_ids(column))
         )

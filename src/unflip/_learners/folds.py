@@ -9,24 +9,31 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import check_cv
 
+from unflip._core.threads import one_blas_thread
 from unflip._core.types import Features, IntArray
 from unflip._learners.duplicates import duplicate_ids, value_ids
+from unflip._learners.near_copies import near_copy_ids
+from unflip._learners.sketches import sketch
 
 Fold: TypeAlias = tuple[IntArray, IntArray]  # training rows, test rows
 
 # Equal rows that are both this many and this large a share of X are not copies of one record but
 # a common value of coarse features. Held out together, they would leave nothing to learn it from.
 COMMON_ROWS, COMMON_SHARE = 50, 0.05
+# Likewise, look-alikes that hold this share of a label's rows are a small, tight class.
+CLASS_SHARE = 1 / 3
 
 
-def row_units(X: Features, groups: Any = None) -> IntArray:
-    """Give one number to each set of rows that are tied as exact duplicates or by `groups`.
+def row_units(X: Features, groups: Any = None, codes: IntArray | None = None) -> IntArray:
+    """Give one number to each set of rows that are tied as copies, near-copies or by `groups`.
 
     Units are numbered in order of appearance, so they do not depend on what type X has.
     """
     units = duplicate_ids(X)
     n_rows = len(units)
-    common = np.bincount(units) > min(max(COMMON_ROWS, COMMON_SHARE * n_rows), n_rows - 1)
+    most = min(max(COMMON_ROWS, COMMON_SHARE * n_rows), n_rows - 1)
+    units = _with_near_copies(X, units, codes, most)
+    common = np.bincount(units) > most
     if common.any():
         units = np.where(common[units], len(common) + np.arange(n_rows), units)
     if groups is not None:
@@ -68,6 +75,25 @@ def make_folds(
             tests = _deal(units[rows], codes[rows], 5, rng)
             splits += [(np.arange(len(units)), rows[test]) for test in tests]
     return [(_apart(train, test, units), test) for train, test in splits if len(test)]
+
+
+def _with_near_copies(
+    X: Features, equal: IntArray, codes: IntArray | None, most: float
+) -> IntArray:
+    """Join the sets of `equal` rows that are near-copies, into sets of at most `most` rows."""
+    rng, is_first = np.random.default_rng(0), _first_rows(equal)[equal] == np.arange(len(equal))
+    rows, near = np.flatnonzero(is_first), np.empty(equal.max() + 1, np.intp)
+    with one_blas_thread():
+        near[equal[rows]] = near_copy_ids(sketch(X, rows, rng), rng)
+    units = near[equal]
+    sizes = np.bincount(units)
+    is_too_much = sizes > most
+    if codes is not None:
+        joined, n_codes = np.flatnonzero(sizes[units] > 1), codes.max() + 1
+        pairs, counts = np.unique(units[joined] * n_codes + codes[joined], return_counts=True)
+        is_class = (counts > 1) & (counts > CLASS_SHARE * np.bincount(codes)[pairs % n_codes])
+        is_too_much[pairs[is_class] // n_codes] = True
+    return np.where(is_too_much[units], len(sizes) + equal, units)
 
 
 def _deal(

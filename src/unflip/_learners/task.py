@@ -33,7 +33,7 @@ class Task:
     @cached_property
     def units(self) -> IntArray:
         """One number for each set of rows that must be held out together."""
-        return row_units(self.X, self.groups)
+        return row_units(self.X, self.groups, self.labels.best_known)
 
     def folds(self, repeat: int = 0) -> list[Fold]:
         """Return each fold's training and test rows. Each `repeat` shuffles them another way."""
