@@ -12,7 +12,6 @@ from torch.autograd import gradcheck
 from torch.func import functional_call
 
 from unflip import audit_labels
-from unflip._core.labels import MISSING, Labels
 from unflip._linear.losses import cross_entropy, forward_loss
 from unflip.torch import BackwardCorrectionLoss, ForwardCorrectionLoss
 
@@ -46,24 +45,23 @@ def assert_equals_numpy(reference, loss, logits, *arguments, **named):
     np.testing.assert_allclose(gradient, terms.residuals[0].T, atol=1e-5)
 
 
-def codes(labels):
-    return np.where(labels == NONE, MISSING, labels)
+def look_up(table, labels, otherwise):
+    return np.array([table[label] if label != NONE else [otherwise] * 3 for label in labels])
 
 
 @given(st.integers(0, 1000))
 def test_both_losses_and_their_gradients_equal_the_numpy_ones(seed):
     logits, y = draw_logits(30, 3, seed=seed), draw(30, seed=seed)
     verified = draw(30, seed=seed + 1, absent=0.7)
-    labels = Labels(np.arange(3), codes(y), codes(verified))
 
-    likelihood = labels.likelihood(T)
+    likelihood = look_up(T.T, y, 1) * look_up(np.eye(3), verified, 1)
     loss = ForwardCorrectionLoss(T, reduction="none")
     possible = likelihood.max(axis=1) > 1e-9  # the two put their floors on the others differently
     reference = forward_loss(likelihood[possible])
     assert_equals_numpy(reference, loss, logits[possible], y[possible], verified=verified[possible])
 
-    targets = np.linalg.inv(T)[labels.given] * labels.is_given[:, None]
-    targets[labels.is_verified] = np.eye(3)[labels.verified[labels.is_verified]]
+    known = look_up(np.eye(3), verified, 0)
+    targets = np.where(known.any(axis=1, keepdims=True), known, look_up(np.linalg.inv(T), y, 0))
     loss = BackwardCorrectionLoss(T, reduction="none")
     assert_equals_numpy(cross_entropy(targets), loss, logits, y, verified=verified)
 
