@@ -47,7 +47,7 @@ def test_any_learner_comes_close_to_the_best_possible(gaussians, name):
     assert_allclose(model.transition_matrix_, actual, atol=0.08)
     assert np.abs(model.predict_proba(test.X) - test.proba).mean() < 0.06
     assert np.mean(model.label_posterior_.argmax(axis=1) == data.truth) > 0.93
-    assert model.audit_.verdict.correction_helped
+    assert model.audit_.assuming_class_conditional().verdict.correction_helped
 
 
 def test_the_built_in_learner_follows_a_curved_boundary():
@@ -79,7 +79,7 @@ def test_clean_overlapping_classes_come_to_no_harm(gaussians, name):
     plain = GaussianNB() if name == "built-in" else clone(LEARNERS[name])
     plain.set_params(**{"random_state": 0} if name == "forest" else {}).fit(data.X, data.y)
     assert model.score(test.X, test.y) > plain.score(test.X, test.y) - 0.012
-    assert model.audit_.noise_rate.low == 0
+    assert model.audit_.assuming_class_conditional().noise_rate.low == 0
 
 
 def test_on_clean_separated_classes_the_learner_is_left_as_it_is(gaussians):

@@ -19,8 +19,7 @@ from unflip._core.blocks import row_blocks
 from unflip._core.labels import Labels
 from unflip._core.threads import map_threads
 from unflip._core.types import FloatArray, IntArray
-
-SCATTER = 0.02  # differences within a tail mean little below this share of its mean
+from unflip._noise.settings import SETTINGS
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class Candidates:
         tail[rows, classes[:n_top]] = 0
         mean = tail @ np.ones(n_classes, np.float32) / np.float32(n_classes - n_top)
         # What every class gets is noise, and favours none.
-        base = np.minimum(floor, mean) - SCATTER * mean - 1e-30
+        base = np.minimum(floor, mean) - SETTINGS.tail_scatter * mean - 1e-30
         lift = np.where(labels.is_given & (own >= 0), (own - base) / (mean - base), 1)
         tail[rows, classes[:n_top]] = -1
         for slot, codes in enumerate((labels.given, labels.verified)[:n_named], n_top):

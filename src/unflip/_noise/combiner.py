@@ -46,7 +46,11 @@ class Combiner:
     def posterior(self, batch: Batch, noise: NoiseModel) -> Posterior:
         """Judge labelled rows that nothing here was fitted to."""
         proba = self.calibration.proba(batch.candidates, batch.scores)
-        found = posterior(batch, proba, noise.likelihood(batch.labels, batch.candidates), noise)
+        likelihood = noise.likelihood(batch.labels, batch.candidates)
+        if self.stacking is None and self.blend is not None:
+            proba = self.blend.proba(batch.candidates, proba, batch.scores)
+            return posterior(batch, proba, likelihood, noise)
+        found = posterior(batch, proba, likelihood, noise)
         for step in self._revisions:
             found = step.posterior(found, batch)
         return found

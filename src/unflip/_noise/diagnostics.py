@@ -5,11 +5,11 @@ import numpy as np
 from unflip._core.labels import describe
 from unflip._core.types import FloatArray, LabelArray
 from unflip._noise.batch import Batch
+from unflip._noise.settings import SETTINGS
 
-# In standard errors. Rows that score one another are not independent, which widens the spread
-# of these statistics on random labels by up to √2.
-SIGNAL, SWAPPED = 4.0, 6.0
-IN_SAMPLE_ROWS = 50
+# Scores look in-sample if they miss under the first share of the labels, or under the second and
+# this many times fewer than they themselves expect to.
+IN_SAMPLE_ROWS, NO_MISSES, FEW_MISSES, TOO_FEW_FACTOR = 50, 0.002, 0.02, 15
 
 
 def has_signal(batch: Batch, check_order: bool = False) -> bool:
@@ -20,7 +20,10 @@ def has_signal(batch: Batch, check_order: bool = False) -> bool:
     lift, spread = _lift(batch)
     if check_order:
         _refuse_swapped_columns(lift, spread, batch.labels.classes)
-    return bool(np.trace(lift) > SIGNAL * np.sqrt(np.trace(spread)) + 1e-9 * batch.weights.sum())
+    return bool(
+        np.trace(lift)
+        > SETTINGS.signal_errors * np.sqrt(np.trace(spread)) + 1e-9 * batch.weights.sum()
+    )
 
 
 def _refuse_swapped_columns(lift: FloatArray, spread: FloatArray, classes: LabelArray) -> None:
@@ -39,7 +42,7 @@ def _refuse_swapped_columns(lift: FloatArray, spread: FloatArray, classes: Label
     gain = (lift[moved, order[moved]] - lift[moved, moved]).sum()
     noise = np.sqrt(2 * (spread[moved, order[moved]] + spread[moved, moved]).sum())
     # The best of many orders gains something by chance alone.
-    if gain > (SWAPPED + np.sqrt(2 * len(moved) * np.log(len(lift)))) * noise:
+    if gain > (SETTINGS.swapped_errors + np.sqrt(2 * len(moved) * np.log(len(lift)))) * noise:
         raise ValueError(
             f"y_prob's columns look swapped. They were taken to be {describe(classes.tolist())}, "
             f"but follow the labels as {describe(classes[order].tolist())}. Pass their order as "
@@ -54,7 +57,7 @@ def looks_in_sample(batch: Batch) -> bool:
         return False
     missed = np.mean((batch.candidates.best_class(scores) != batch.labels.given)[given])
     expected = np.mean(1 - batch.candidates.best_value(scores)[given])
-    return bool(missed < 0.002 or missed < min(0.02, expected / 15))
+    return bool(missed < NO_MISSES or missed < min(FEW_MISSES, expected / TOO_FEW_FACTOR))
 
 
 def _lift(batch: Batch) -> tuple[FloatArray, FloatArray]:

@@ -77,6 +77,11 @@ class NoiseFit:
             else:
                 blend = SelfTrainingBlend.fit(batch, fit.likelihood)
         combiner = replace(fit.combiner, blend=blend)
+        if combiner.stacking is None:
+            proba = blend.proba(batch.candidates, fit.sample.proba, batch.scores)
+            return replace(
+                fit, combiner=combiner, sample=posterior(batch, proba, fit.likelihood, fit.model)
+            )
         return replace(fit, combiner=combiner, sample=blend.posterior(fit.sample, batch))
 
     def against(self, uncorrected: IntArray) -> Self:

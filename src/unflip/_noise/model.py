@@ -23,6 +23,10 @@ class NoiseModel(Protocol):
     def likelihood(self, labels: Labels, candidates: Candidates) -> FloatArray:
         """Return a new (n_candidates, n_rows) array, each row's up to a factor; 1 for no label."""
 
+    def weigh(self, batch: Batch, proba: FloatArray, likelihood: FloatArray) -> FloatArray:
+        """Return P(true class | features, noisy labels). A subclass gets Bayes' rule."""
+        return bayes(proba, likelihood)
+
     def fit(self, batch: Batch) -> "NoiseEstimate":
         """Fit the noise, and a calibration of the batch's scores, by an optimiser of its own."""
 
@@ -61,8 +65,8 @@ def posterior(
     batch: Batch, proba: FloatArray, likelihood: FloatArray, model: NoiseModel
 ) -> Posterior:
     """Join what the features say of a batch's rows with what their labels say."""
-    likelihood = batch.candidates.sharpen(likelihood, batch.labels.given, model.matrix)
-    return Posterior(batch.labels, batch.candidates, proba, bayes(proba, likelihood))
+    from_labels = model.weigh(batch, proba, likelihood)
+    return Posterior(batch.labels, batch.candidates, proba, from_labels)
 
 
 def error_probability(proba: FloatArray, model: NoiseModel, labels: Labels) -> FloatArray:

@@ -16,20 +16,13 @@ from unflip._linear.losses import LEAST_LIKELIHOOD
 from unflip._noise.batch import Batch
 from unflip._noise.calibration import Calibration, ConditionalLogit
 from unflip._noise.candidates import Candidates
+from unflip._noise.settings import SETTINGS
 
-CLEAN_ROWS = 1.0  # imagined rightly labelled rows a class: of equal fits, the least noise wins
-ANCHOR_SPREAD = 0.12  # a small table cannot tell doubt from noise by the likelihood alone
 WALL = 20.0  # the stiffness of the limits on an angle, for each of the class's rows
 MAX_STEPS = 40
 TOLERANCE = 0.002  # in log-likelihood, for each ten classes
 ROUNDING = 3e-7  # the share of a log-likelihood that float32 cannot resolve
 CURVATURE_ROWS = 1000
-SLOPE_PRECISION, BIAS_PRECISION = 0.1, 2.0
-# Quirks of the scores, such as folds that differ, do not fade with more rows, so these precisions
-# are for each row: on slopes by which a higher score makes its class less likely, and on all
-# slopes once the rows are enough to fit any quirk.
-BACKWARD_PRECISION = 0.03
-QUIRK_PRECISION, QUIRK_ROWS = 1e-3, 10_000
 
 
 @dataclass(frozen=True)
@@ -49,12 +42,22 @@ class Objective:
         """Set up the fit of a calibration, with a weak prior around where it starts."""
         features, weights = start.features(batch.candidates, batch.scores), batch.weights
         variances = np.einsum("fsr,fsr->f", features, features) / features[0].size
-        surplus = max(len(weights) - QUIRK_ROWS, 0)
-        precision = (SLOPE_PRECISION + QUIRK_PRECISION * surplus) * (1 + variances)
-        backward = BACKWARD_PRECISION * weights.sum() * variances
+        surplus = max(len(weights) - SETTINGS.quirk_rows, 0)
+        precision = (SETTINGS.slope_precision + SETTINGS.quirk_precision_a_row * surplus) * (
+            1 + variances
+        )
+        backward = variances * (
+            SETTINGS.backward_precision + SETTINGS.backward_precision_a_row * weights.sum()
+        )
         backward[-1] = 0  # the label shares may count either way
         return cls(
-            batch.candidates, features, weights, start.softmax, precision, BIAS_PRECISION, backward
+            batch.candidates,
+            features,
+            weights,
+            start.softmax,
+            precision,
+            SETTINGS.bias_precision,
+            backward,
         )
 
     def penalty(self, softmax: ConditionalLogit) -> tuple[float, FloatArray]:
@@ -79,11 +82,13 @@ class Rates:
     def penalty(self, angles: FloatArray, sizes: FloatArray) -> tuple[float, FloatArray]:
         """Return minus the log prior, and its gradient."""
         gaps, outside = (angles - angles.mean()) / self.spread, self._outside(angles)
-        value = CLEAN_ROWS * np.square(np.sin(angles)).sum()
-        drift = (angles.mean() - self.anchor) / ANCHOR_SPREAD
+        value = SETTINGS.clean_rows * np.square(np.sin(angles)).sum()
+        drift = (angles.mean() - self.anchor) / SETTINGS.anchor_spread
         value += (gaps @ gaps + drift**2 + WALL * sizes @ outside**2) / 2
-        gradient = CLEAN_ROWS * np.sin(2 * angles) + gaps / self.spread + WALL * sizes * outside
-        return value, gradient + drift / (ANCHOR_SPREAD * len(angles))
+        gradient = (
+            SETTINGS.clean_rows * np.sin(2 * angles) + gaps / self.spread + WALL * sizes * outside
+        )
+        return value, gradient + drift / (SETTINGS.anchor_spread * len(angles))
 
     def curvature(self, angles: FloatArray, sizes: FloatArray) -> FloatArray:
         """Return roughly that of the whole objective in each angle."""

@@ -14,13 +14,10 @@ from unflip._core.matrix import normalize_rows
 from unflip._core.types import FloatArray, IntArray
 from unflip._linear.solver import LinearModel
 from unflip._noise.candidates import Candidates
+from unflip._noise.settings import SETTINGS
 
 N_FEATURES = 3
-PRIOR_ROWS = 2.0  # pull the vertex of a class with next to no rows to its own corner
-RIDGE = 1e-3
 TINY = 1e-6
-SOFTENING = 0.008  # unmixed probabilities below this are mostly the learner's own scatter
-CLUSTER_STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class Vertices:
     unmix: FloatArray
     unmix_roots: FloatArray
     rescaling: LinearModel | None = None  # of the log scores, before anything else
-    softening: float = SOFTENING
+    softening: float = SETTINGS.softening
     floor: float = TINY
 
     @classmethod
@@ -60,7 +57,7 @@ class Vertices:
             affinity = (scores * candidates.marks(nearest)).sum(axis=0)
         else:
             nearest, affinity = _assign(candidates, roots, start.astype(np.float32))
-        for _ in range(CLUSTER_STEPS):
+        for _ in range(SETTINGS.cluster_steps):
             points = _core_means(candidates, scores, weights, nearest, affinity)
             nearest, affinity = _assign(candidates, roots, points)
         points = _core_means(candidates, scores, weights, nearest, affinity)
@@ -111,7 +108,7 @@ def _core_means(
     core = np.flatnonzero(affinity >= usual[nearest] - TINY)
     mass = candidates.masses(scores[:, core] * weights[core])
     sums = candidates[core].count(mass, nearest[core]).T.astype(np.float32, order="C")
-    sums[np.diag_indices(n_classes)] += PRIOR_ROWS / np.maximum(sums.sum(axis=1), 1)
+    sums[np.diag_indices(n_classes)] += SETTINGS.vertex_prior_rows / np.maximum(sums.sum(axis=1), 1)
     return normalize_rows(sums)
 
 
@@ -127,4 +124,4 @@ def ridge_inverse(matrix: FloatArray, ridge: float) -> FloatArray:
 
 def _unmixer(points: FloatArray) -> FloatArray:
     """Return (V⁻¹)ᵀ, laid out by rows."""
-    return np.ascontiguousarray(ridge_inverse(points.T, RIDGE))
+    return np.ascontiguousarray(ridge_inverse(points.T, SETTINGS.vertex_ridge))

@@ -12,10 +12,7 @@ from unflip._core.labels import Labels
 from unflip._core.types import FloatArray, IntArray
 from unflip._noise.candidates import Candidates
 from unflip._noise.class_conditional.evidence import Evidence
-
-PLATEAU_ROWS = 40  # smaller classes can show a plateau only together
-POOLED_ROWS = 8
-MOST_FORCED = 0.45
+from unflip._noise.settings import SETTINGS
 
 
 def confident_rows(
@@ -23,7 +20,8 @@ def confident_rows(
 ) -> FloatArray:
     """Return the weights of each class's more confident half, in that class's slot."""
     best, rank, sizes = _rank_in_class(candidates, proba, weights)
-    return candidates.marks(best) * (weights * (rank < sizes[best] / 2) * labels.is_given)
+    is_confident = rank < SETTINGS.confident_share * sizes[best]
+    return candidates.marks(best) * (weights * is_confident * labels.is_given)
 
 
 def confident_mistakes(evidence: Evidence, proba: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -31,16 +29,18 @@ def confident_mistakes(evidence: Evidence, proba: FloatArray) -> tuple[FloatArra
     candidates = evidence.candidates
     rows = confident_rows(candidates, proba, evidence.weights, evidence.labels)
     mistakes = rows * evidence.differs
-    pooled = (mistakes.sum() + 1) / (rows.sum() + 20)
-    rates = (candidates.class_sums(mistakes) + 5 * pooled) / (candidates.class_sums(rows) + 5)
-    return mistakes, np.minimum(rates, 0.95 - 1 / candidates.n_classes)
+    (prior_mistakes, prior_rows), pooling = SETTINGS.pooled_prior, SETTINGS.pooling_rows
+    pooled = (mistakes.sum() + prior_mistakes) / (rows.sum() + prior_rows)
+    rates = candidates.class_sums(mistakes) + pooling * pooled
+    rates /= candidates.class_sums(rows) + pooling
+    return mistakes, np.minimum(rates, 1 - SETTINGS.least_advantage - 1 / candidates.n_classes)
 
 
 def least_rates(evidence: Evidence, proba: FloatArray, rates: FloatArray) -> FloatArray:
     """Return the noise rate below which a class would have no near-certain rows.
 
     Where classes overlap, doubt keeps falling from a class's most confident tenth to its most
-    confident hundredth. Doubt that is left after twice that fall again is a plateau: noise.
+    confident hundredth. Doubt that is left after a further such fall is a plateau: noise.
     """
     best, rank, sizes = _rank_in_class(evidence.candidates, proba, evidence.weights)
     doubt = 1 - evidence.candidates.best_value(proba)
@@ -50,14 +50,16 @@ def least_rates(evidence: Evidence, proba: FloatArray, rates: FloatArray) -> Flo
         total = np.bincount(best, top, len(sizes))
         return np.bincount(best, top * doubt, len(sizes)) / np.maximum(total, 1e-9)
 
-    tenth_rows = np.maximum(sizes / 10, np.minimum(sizes / 2, 20))
+    tenth_rows = np.maximum(sizes / 10, np.minimum(sizes / 2, SETTINGS.plateau_tenth_rows))
     hundredth, tenth = doubt_of_top(sizes / 100), doubt_of_top(tenth_rows)
-    plateau = hundredth - 2 * (tenth - hundredth)
-    small = sizes <= PLATEAU_ROWS
-    pooled = (sizes * (sizes >= POOLED_ROWS))[small]
-    plateau[small] = plateau[small] @ pooled / pooled.sum() if pooled.sum() > PLATEAU_ROWS else 0
-    forced = np.minimum(rates + (1 - rates) * plateau, MOST_FORCED)
-    return np.where(plateau > 0.01, forced, 0)
+    plateau = hundredth - SETTINGS.plateau_fall * (tenth - hundredth)
+    small = sizes <= SETTINGS.plateau_rows
+    pooled = (sizes * (sizes >= SETTINGS.plateau_least_rows))[small]
+    plateau[small] = (
+        plateau[small] @ pooled / pooled.sum() if pooled.sum() > SETTINGS.plateau_rows else 0
+    )
+    forced = np.minimum(rates + (1 - rates) * plateau, SETTINGS.most_plateau_rate)
+    return np.where(plateau > SETTINGS.least_plateau, forced, 0)
 
 
 def hidden_mistakes(doubt: Any) -> Any:

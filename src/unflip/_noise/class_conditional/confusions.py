@@ -11,9 +11,9 @@ import numpy as np
 from unflip._core.types import FloatArray
 from unflip._linear.climbing import climb
 from unflip._noise.class_conditional.evidence import Evidence, Split
+from unflip._noise.settings import SETTINGS
 
-STRENGTHS = [0.25 * 3**power for power in range(8)]  # of the Dirichlet prior, in rows a class
-STRENGTH_ROWS = 16_000  # enough to choose among them
+STRENGTH_ROWS = 16_000  # enough to choose the prior's strength
 
 
 class Confusions:
@@ -52,9 +52,17 @@ class Confusions:
         )
 
         def log_likelihood(at: int) -> float:
-            return Split(*parts).log_likelihood(_shrunk(hits, totals, prior, STRENGTHS[at]))
+            return Split(*parts).log_likelihood(
+                _shrunk(hits, totals, prior, SETTINGS.strengths[at])
+            )
 
-        return float(STRENGTHS[climb(log_likelihood, len(STRENGTHS), bisect_left(STRENGTHS, near))])
+        return float(
+            SETTINGS.strengths[
+                climb(
+                    log_likelihood, len(SETTINGS.strengths), bisect_left(SETTINGS.strengths, near)
+                )
+            ]
+        )
 
     def matrix(self, rates: FloatArray, strength: float) -> FloatArray:
         """Return T, (n_kinds, n_classes), given each class's rate of wrong labels."""

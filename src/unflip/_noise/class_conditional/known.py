@@ -1,6 +1,6 @@
 """A transition matrix that is given, or that earlier labels have shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,17 +10,18 @@ from unflip._noise import diagnostics
 from unflip._noise.batch import Batch
 from unflip._noise.calibration import Calibration
 from unflip._noise.candidates import Candidates
-from unflip._noise.model import NoiseEstimate, bayes, with_verified
+from unflip._noise.model import NoiseEstimate, NoiseModel, bayes, with_verified
 from unflip._noise.objective import calibrate
-
-EARLIER_ROWS, NEW_BATCH_STEPS = 10, 20
+from unflip._noise.settings import SETTINGS
 
 
 @dataclass(frozen=True)
-class KnownMatrix:
+class KnownMatrix(NoiseModel):
     """A T that is taken as it is."""
 
     table: FloatArray  # T and, once fitted, any row for the classes that are no candidates
+    # For each class, the share of its own rows that a learner would fail to recognise.
+    unrecognised: FloatArray | None = field(default=None, kw_only=True)
 
     @property
     def matrix(self) -> FloatArray:
@@ -33,10 +34,23 @@ class KnownMatrix:
         likelihood[:, ~labels.is_given] = 1
         return likelihood
 
+    def weigh(self, batch: Batch, proba: FloatArray, likelihood: FloatArray) -> FloatArray:
+        """Apply Bayes' rule, letting a label's own score count where it lies in a row's tail."""
+        likelihood = batch.candidates.sharpen(likelihood, batch.labels.given, self.matrix)
+        return self.spare_small_classes(batch, bayes(proba, likelihood))
+
+    def spare_small_classes(self, batch: Batch, found: FloatArray) -> FloatArray:
+        """Leave a row its label, as far as the learner would fail to recognise that class."""
+        if self.unrecognised is None:
+            return found
+        given = batch.labels.given
+        share = self.unrecognised.take(given) * batch.labels.is_given
+        return found + share * (batch.candidates.marks(given) - found)
+
     def fit(self, batch: Batch) -> NoiseEstimate:
         """Fit the calibration alone."""
         labels, candidates = batch.labels, batch.candidates
-        model = KnownMatrix(candidates.extend(self.matrix))
+        model = KnownMatrix(candidates.extend(self.matrix), unrecognised=unrecognised_shares(batch))
         likelihood, start = (
             model.likelihood(labels, candidates),
             Calibration.start(batch, self.matrix),
@@ -64,10 +78,11 @@ class EarlierMatrix(KnownMatrix):
             return self.without_signal(batch)
         candidates, given, calibration = batch.candidates, batch.labels.given, _unchanged(batch)
         proba, cells = calibration.proba(candidates, batch.scores), candidates.cells(given)
-        # Labels that were clean so far must not make a mistake impossible.
-        prior = EARLIER_ROWS * self.matrix + 0.1 / candidates.n_classes
+        prior = (
+            SETTINGS.earlier_rows * self.matrix + SETTINGS.earlier_guess_rows / candidates.n_classes
+        )
         counts, own = prior, np.zeros_like(proba)
-        for _ in range(NEW_BATCH_STEPS):
+        for _ in range(SETTINGS.new_batch_steps):
             sizes, own = counts.sum(axis=1), candidates.scores(own)
             hits = np.maximum(candidates.extend(counts).take(cells) - own, 0)
             likelihood = hits / (np.append(sizes, sizes.mean())[candidates.classes] - own)
@@ -75,6 +90,12 @@ class EarlierMatrix(KnownMatrix):
             counts = prior + candidates.count(own, given)
         model = KnownMatrix(candidates.extend(counts / counts.sum(axis=1, keepdims=True)))
         return NoiseEstimate(model, calibration, proba, likelihood, has_signal=True)
+
+
+def unrecognised_shares(batch: Batch) -> FloatArray:
+    """Allow for what a learner cannot know of a class with a handful of rows."""
+    n_rows = np.bincount(batch.labels.best_known, minlength=batch.labels.n_classes)
+    return (1 / (1 + (n_rows / SETTINGS.recognition_rows) ** 2)).astype(np.float32)
 
 
 def _unchanged(batch: Batch) -> Calibration:

@@ -17,14 +17,12 @@ from unflip._linear.solver import LinearModel, SoftmaxSolver
 from unflip._noise.batch import Batch
 from unflip._noise.calibration import Calibration
 from unflip._noise.model import NoiseEstimate, label_likelihood
+from unflip._noise.settings import SETTINGS
 from unflip._noise.vertices import Vertices, centred_logs
 
-LEAST_GAIN = 0.05  # in log-likelihood a row, beyond what the parameters gain by chance
-ROWS_A_PARAMETER = 4
 MAP_ROWS = 10_000
+PROMISE = 0.25  # the share of the gain that a map must show before the noise is fitted to it
 TRIAL_ROWS, TRIAL_ROWS_A_PARAMETER = 2000, 20
-STRENGTH = 0.1
-ROUNDS = 2
 
 
 def rescale_if_better(
@@ -32,7 +30,10 @@ def rescale_if_better(
 ) -> NoiseEstimate:
     """Fit one learner's map and the noise by turns; return `fitted` unless that is far better."""
     candidates, ((name, scores),) = batch.candidates, batch.scores.items()
-    n_rows, least_rows = min(len(batch.rows), MAP_ROWS), ROWS_A_PARAMETER * candidates.n_classes**2
+    n_rows, least_rows = (
+        min(len(batch.rows), MAP_ROWS),
+        SETTINGS.scaling_rows_a_parameter * candidates.n_classes**2,
+    )
     if candidates.n_classes == 2 or not candidates.is_complete or least_rows > n_rows:
         return fitted
     # Most maps gain nothing, which fewer rows show.
@@ -40,13 +41,13 @@ def rescale_if_better(
     if 2 * trial_rows < n_rows and _Rows(fitted, batch, trial_rows).map(fitted) is None:
         return fitted
     rows, best = _Rows(fitted, batch, n_rows), fitted
-    for _ in range(ROUNDS):
+    for _ in range(SETTINGS.scaling_rounds):
         if (model := rows.map(best)) is None:
             return fitted
         rescaled = candidates.select(model.predict_proba(centred_logs(scores)))
         vertices = replace(Vertices.find(candidates, rescaled, batch.weights), rescaling=model)
         best = refit(Calibration.even({name: vertices}, batch.label_counts), batch)
-    return best if rows.gain(best) > LEAST_GAIN else fitted
+    return best if rows.gain(best) > SETTINGS.scaling_gain else fitted
 
 
 class _Rows:
@@ -63,9 +64,9 @@ class _Rows:
     def map(self, fitted: NoiseEstimate) -> LinearModel | None:
         """Return the likeliest map under a fit's T, if it shows any promise."""
         loss = forward_loss(label_likelihood(fitted.model, self._labels), self._weights)
-        model = self._solver.solve(loss, STRENGTH, tol=1e-4)
+        model = self._solver.solve(loss, SETTINGS.scaling_c, tol=1e-4)
         gain = self._log_likelihood(model.predict_proba(self._logs), fitted) - self._to_beat
-        return model if gain >= LEAST_GAIN / 4 else None
+        return model if gain >= PROMISE * SETTINGS.scaling_gain else None
 
     def gain(self, fitted: NoiseEstimate) -> float:
         """Return how much better than the plain fit this one explains a row's label."""

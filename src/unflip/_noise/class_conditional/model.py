@@ -11,17 +11,12 @@ from unflip._noise.calibration import Calibration
 from unflip._noise.class_conditional.confident import confident_mistakes, least_rates
 from unflip._noise.class_conditional.confusions import Confusions
 from unflip._noise.class_conditional.evidence import Evidence, Split
-from unflip._noise.class_conditional.known import KnownMatrix
+from unflip._noise.class_conditional.known import KnownMatrix, unrecognised_shares
+from unflip._noise.class_conditional.little import by_margin_if_little
 from unflip._noise.class_conditional.matrix_scaling import rescale_if_better
 from unflip._noise.model import NoiseEstimate
 from unflip._noise.objective import Objective, Rates, maximize
-
-ROUNDS = 3
-# A round is the last if it moves no rate by the first, or their mean by the second share of it.
-SETTLED_RATE, SETTLED_SHARE = 0.02, 0.04
-COUNTING_STEPS = 2
-FIRST_STRENGTH = 1.0
-USUAL_SPREAD = 0.15  # of angles: classes' noise rates of 10% to 30% around a mean of 20%
+from unflip._noise.settings import SETTINGS
 
 
 @dataclass(frozen=True)
@@ -37,8 +32,8 @@ class ClassConditional(KnownMatrix):
             return KnownMatrix(np.eye(batch.labels.n_classes)).without_signal(batch)
         estimate = _fit_by_turns(Calibration.start(batch), batch)
         if [*batch.trained_on.values()] == ["noisy"]:
-            return rescale_if_better(estimate, batch, _fit_by_turns)
-        return estimate
+            estimate = rescale_if_better(estimate, batch, _fit_by_turns)
+        return by_margin_if_little(estimate, batch)
 
 
 def _fit_by_turns(start: Calibration, batch: Batch) -> NoiseEstimate:
@@ -47,12 +42,12 @@ def _fit_by_turns(start: Calibration, batch: Batch) -> NoiseEstimate:
     objective = Objective.of_calibration(start, batch)
     proba = softmax.proba(candidates, objective.features)
     mistakes, rates = confident_mistakes(evidence, proba)
-    shares = Confusions(evidence, mistakes).shares(FIRST_STRENGTH)
+    shares = Confusions(evidence, mistakes).shares(SETTINGS.first_strength)
     split = evidence.split(proba, rates)
-    shares, confusions, strength = _count(evidence, split, shares, FIRST_STRENGTH, 1)
-    angles, least_angles, spread = _angles(rates), np.zeros_like(rates), USUAL_SPREAD
+    shares, confusions, strength = _count(evidence, split, shares, SETTINGS.first_strength, 1)
+    angles, least_angles, spread = _angles(rates), np.zeros_like(rates), SETTINGS.usual_spread
     anchor = float(angles.mean())
-    for _ in range(ROUNDS):
+    for _ in range(SETTINGS.rounds):
         free = Rates(evidence.wrong(shares) - evidence.right, angles, least_angles, spread, anchor)
         softmax, angles = maximize(objective, evidence.right, softmax, free)
         proba = softmax.proba(candidates, objective.features)
@@ -60,17 +55,20 @@ def _fit_by_turns(start: Calibration, batch: Batch) -> NoiseEstimate:
         spread = _spread(evidence, proba, angles, spread)
         least_angles = np.maximum(least_angles, _angles(least_rates(evidence, proba, rates)))
         split = evidence.split(proba, rates)
-        shares, confusions, strength = _count(evidence, split, shares, strength, COUNTING_STEPS)
+        shares, confusions, strength = _count(
+            evidence, split, shares, strength, SETTINGS.counting_steps
+        )
         if candidates.is_complete:
-            settled = np.abs(rates - before).max() < SETTLED_RATE and (angles >= least_angles).all()
+            settled = (
+                np.abs(rates - before).max() < SETTINGS.settled_rate
+                and (angles >= least_angles).all()
+            )
         else:  # one of so many classes always moves
-            settled = abs((rates - before).mean()) < SETTLED_SHARE * rates.mean()
+            settled = abs((rates - before).mean()) < SETTINGS.settled_share * rates.mean()
         if settled:
             break
-    model, likelihood = (
-        KnownMatrix(confusions.matrix(rates, strength)),
-        evidence.likelihood(rates, shares),
-    )
+    model = KnownMatrix(confusions.matrix(rates, strength), unrecognised=unrecognised_shares(batch))
+    likelihood = evidence.likelihood(rates, shares)
     return NoiseEstimate(model, replace(start, softmax=softmax), proba, likelihood, has_signal=True)
 
 
@@ -92,7 +90,8 @@ def _angles(rates: FloatArray) -> FloatArray:
 
 def _spread(evidence: Evidence, proba: FloatArray, angles: FloatArray, spread: float) -> float:
     """Estimate how much the classes' rates differ, by MacKay's update for a Gaussian prior."""
+    # A row's information on an angle is 4, and counts as far as its class is sure.
     information = 4 * evidence.candidates.class_sums(proba * proba * proba * evidence.weights)
     determined = (information / (information + spread**-2)).sum()
     squares = np.square(angles - angles.mean()).sum()
-    return float(np.sqrt((squares + USUAL_SPREAD**2) / max(determined, 1)))
+    return float(np.sqrt((squares + SETTINGS.usual_spread**2) / max(determined, 1)))
