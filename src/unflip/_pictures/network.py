@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import timm
@@ -16,8 +17,8 @@ class Network:
     """The network in a folder, without its last layer."""
 
     def __init__(self, folder: Path) -> None:
-        model = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0)
-        config = resolve_model_data_config(model)
+        model: Any = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0)
+        config = resolve_model_data_config(model)  # type: ignore[no-untyped-call]
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self._model = model.eval().to(self._device, memory_format=torch.channels_last)
         _, height, width = config["input_size"]

@@ -31,8 +31,8 @@ class Rows(NamedTuple):
         """Return `tables[labeller, label]` for each vote, and zeros where there is none."""
         cells = self.labeller * tables.shape[1] + self.label
         # Unlike indexing, this refuses a negative position.
-        found = tables.flatten(0, 1).index_select(0, cells.flatten()).unflatten(0, cells.shape)
-        return found.masked_fill(~self.is_vote[..., None], 0)
+        found = tables.flatten(0, 1).index_select(0, cells.flatten())
+        return found.reshape(*cells.shape, tables.shape[2]).masked_fill(~self.is_vote[..., None], 0)
 
     def mean_over_votes(self, values: Tensor) -> Tensor:
         """Average (n_rows, n_votes, width) values over each row's votes; 0 if it has none."""
