@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from scipy import sparse
@@ -94,3 +95,34 @@ def audit_quickly(unflip, pets):
         return unflip("audit", file, *options, *more, status=status)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def fill_in():
+    """Fill in a workbook's first `n` empty answers, by a function of each row's cells."""
+
+    def fill(n=None, path="out/review.xlsx", to=None, by=lambda row: row["truth"]):
+        book = openpyxl.load_workbook(path)
+        header, *rows = book["review"].rows
+        names = [cell.value for cell in header]
+        at, numbers = names.index("true_label"), []
+        for row in [row for row in rows if row[at].value is None][:n]:
+            row[at].value = by({name: cell.value for name, cell in zip(names, row, strict=True)})
+            numbers.append(row[0].value)
+        book.save(to or path)
+        return np.array(numbers) - 2  # their positions in the table
+
+    return fill
+
+
+@pytest.fixture(scope="session")
+def dataset():
+    """Return what the next audit would start from."""
+
+    def read(*answers, file="pets.csv", label="label", out="out", **options):
+        paths = tuple(map(Path, answers))
+        return Dataset.read(
+            AuditOptions(Source(Path(file)), label, Path(out), answers=paths, **options)
+        )
+
+    return read

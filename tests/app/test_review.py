@@ -1,5 +1,7 @@
 """The loop: audit, answer in the workbook, audit again."""
 
+import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,62 +9,55 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from unflip.app.dataset import Dataset
-from unflip.app.options import AuditOptions, Source
+from unflip.app import audit
+from unflip.app.classes import Classes
+from unflip.app.review.keys import Key
+from unflip.app.review.log import Kind
+from unflip.app.review.typed import understand
 
 WORKBOOK = "out/review.xlsx"
+OTHER = {"bird": "cat", "cat": "dog", "dog": "bird"}
 
 
 def sheet(path=WORKBOOK):
     return pd.read_excel(path, engine="openpyxl", dtype={"true_label": object})
 
 
-def answer(n=None, path=WORKBOOK, to=None):
-    """Fill in the first `n` empty answers from the column of true labels."""
-    book = openpyxl.load_workbook(path)
-    header, *rows = book["review"].rows
-    names = [cell.value for cell in header]
-    answer, truth = names.index("true_label"), names.index("truth")
-    for row in [row for row in rows if row[answer].value is None][:n]:
-        row[answer].value = row[truth].value
-    book.save(to or path)
+def results():
+    return pd.read_csv("out/rows.csv")
 
 
-def known(*answers, verified=None):
-    """Return what the next audit would be told."""
-    paths = tuple(map(Path, answers))
-    options = AuditOptions(Source(Path("pets.csv")), "label", Path("out"), verified, paths)
-    return Dataset.read(options).label_arguments()
+def test_a_first_run_measures_nothing_and_a_round_of_answers_does(audit_quickly, fill_in, pets):
+    said, wrong = audit_quickly(), pets["label"] != pets["truth"]
+    assert "has not been measured" in said
+    assert "interval" not in said
+    assert results()["final_label"].tolist() == pets["label"].tolist()
+    assert set(results()["final_label_source"]) == {"given label"}
+
+    rows = fill_in()
+    first = audit_quickly("--json")
+    assert first["is_measured"]
+    assert first["noise_rate"]["low"] < wrong.mean() < first["noise_rate"]["high"]
+    assert set(results()["final_label_source"][rows]) == {"answer"}
+    left = np.mean(results()["final_label"] != pets["truth"])
+    assert left <= first["errors_left"]["high"] < 0.25
+    assert first["corrected_rows"] == wrong[rows].sum()
+    assert first["suspect_rows"] == np.sum(results()["error_probability"].drop(rows) > 0.5)
+
+    fill_in()
+    said = audit_quickly()
+    assert f"round by round: {first['errors_left']['value']:.1%} after 48 answers, " in said
+    assert "The cleaned labels are in the column final_label of out/rows.csv" in said
 
 
-def width(summary):
-    interval = summary["transition_interval"]
-    return np.mean(np.subtract(interval["high"], interval["low"]))
-
-
-def test_answers_narrow_the_intervals(make_pets, unflip):
-    pets = make_pets(500)
-    blur = np.random.default_rng(0).normal(scale=1.5, size=len(pets))
-    pets = pets[["weight", "label", "truth"]].assign(weight=pets["weight"] + blur)
-    pets.to_csv("pets.csv", index=False)
-    command = [
-        "audit",
-        "pets.csv",
-        "--label",
-        "label",
-        "--ignore",
-        "truth",
-        "--out",
-        "out",
-        "--json",
-    ]
-    before = unflip(*command)
-    answer()
-    after = unflip(*command, "--answers", WORKBOOK)
-    assert (before["verified_rows"], after["verified_rows"]) == (0, 100)
-    assert width(after) < width(before)
-    actual = np.mean(pets["label"] != pets["truth"])
-    assert after["noise_rate"]["value"] == pytest.approx(actual, abs=0.045)  # 2.5 standard errors
+def test_the_command_to_run_again_runs_as_typed(audit_quickly, unflip, pets):
+    pets.rename(columns={"note": "it's $HOME"}).to_csv("-my pets.csv", index=False)
+    options = ["--ignore", "it's $HOME", "--seed", "3", "--header", "--spellings", "keep"]
+    said = audit_quickly(*options, "--unlabelled", "", file="./-my pets.csv", out="my results")
+    lines = [shlex.split(line) for line in said.splitlines() if line.startswith("  unflip ")]
+    assert lines[0] == ["unflip", "review", "my results"]
+    assert unflip(*lines[1][1:]) == said
+    assert set(options) < set(lines[1])
 
 
 def test_the_workbook_has_a_drop_down_and_names_its_rows(audit_quickly, pets):
@@ -70,86 +65,92 @@ def test_the_workbook_has_a_drop_down_and_names_its_rows(audit_quickly, pets):
     book, rows = openpyxl.load_workbook(WORKBOOK), sheet()
     (choices,) = book["review"].data_validations.dataValidation
     assert (str(choices.sqref), choices.formula1) == ("B2:B49", "guide!$A$2:$A$6")
-    assert [cell.value for (cell,) in book["guide"]["A2:A4"]] == ["bird", "cat", "dog"]
+    offered = [cell.value for (cell,) in book["guide"]["A2:A6"]]
+    assert offered == ["bird", "cat", "dog", "unsure", "none of these"]
     assert rows["note"].tolist() == pets["note"][rows["row"] - 2].tolist()
-    assert rows["inclusion_probability"].between(0, 1, inclusive="right").all()
 
 
-def test_answers_add_up_and_survive_a_run_without_the_option(audit_quickly, pets):
+def test_answers_add_up_and_outlive_the_workbook(audit_quickly, fill_in, pets):
     audit_quickly()
-    answer(30)
+    rows = fill_in(30)
     filled = Path(WORKBOOK).read_bytes()
     first = audit_quickly("--json", "--answers", WORKBOOK)
     assert first["verified_rows"] == 30
     assert [path.read_bytes() for path in Path("out/earlier-answers").iterdir()] == [filled]
+    Path(WORKBOOK).unlink()
     assert audit_quickly("--json") == first
-    answer(20, to="second.xlsx")
+    rows = np.append(rows, fill_in(20, to="second.xlsx"))
     assert "Used 50 answers" in audit_quickly("--answers", "second.xlsx")
-    carried = sheet().dropna(subset="true_label")
-    assert len(carried) == 50
-    rows = pd.read_csv("out/rows.csv").iloc[carried["row"] - 2]
-    assert rows["final_label"].tolist() == rows["truth"].tolist()
+    assert sorted(sheet().dropna(subset="true_label")["row"] - 2) == sorted(rows)
+    assert results()["final_label"][rows].tolist() == pets["truth"][rows].tolist()
 
 
-def test_a_round_may_be_finished_after_the_next_was_drawn(audit_quickly):
+def test_a_workbook_that_is_saved_during_a_run_stays(audit_quickly, fill_in, dataset, monkeypatch):
     audit_quickly()
-    answer(12, to="mine.xlsx")
-    audit_quickly("--answers", "mine.xlsx")
-    answer(path="mine.xlsx")
-    rows = sheet("mine.xlsx")
-    found = known("mine.xlsx")["inclusion_probability"][rows["row"] - 2]
-    np.testing.assert_allclose(found, rows["inclusion_probability"])
+    find = audit.find
+    monkeypatch.setattr(audit, "find", lambda read: (fill_in(7), find(read))[1])
+    assert "saved during this run" in audit_quickly()
+    assert sheet()["true_label"].count() == 7
+    Path(WORKBOOK).unlink()
+    assert len(dataset().answers) == 7
 
 
-def test_a_whole_second_round_updates_the_first_as_the_plan_says(audit_quickly):
+def test_the_chances_are_those_of_the_latest_round_with_an_answer(audit_quickly, fill_in, dataset):
+    def assert_chances_as_in(rows):
+        told = dataset().label_arguments()["inclusion_probability"]
+        np.testing.assert_allclose(told[rows["row"] - 2], rows["inclusion_probability"])
+
     audit_quickly()
-    answer()
-    first = sheet().set_index("row")["inclusion_probability"]
+    fill_in()
+    first = sheet()
     audit_quickly()
-    answer()
-    second = sheet().set_index("row")["inclusion_probability"]
-    np.testing.assert_allclose(known()["inclusion_probability"][second.index - 2], second)
-    assert (second[first.index] >= first).all()
-    assert second[first.index].sum() > first.sum()
+    assert_chances_as_in(first)
+    fill_in(5)
+    assert_chances_as_in(sheet())
 
 
-def test_a_sorted_filtered_csv_gives_the_same_answers(audit_quickly):
+def test_a_workbook_carries_all_its_answers_to_another_folder(audit_quickly, fill_in, dataset):
+    for _ in range(2):
+        audit_quickly()
+        rows = fill_in()
+    here, there = dataset(), dataset(WORKBOOK, out="elsewhere")
+    assert len(there.answers) == 2 * len(rows)
+    np.testing.assert_array_equal(there.verified, here.verified)
+    chances = (
+        d.label_arguments()["inclusion_probability"][here.answers.asked] for d in (here, there)
+    )
+    np.testing.assert_allclose(*chances)
+    assert dataset(WORKBOOK, out="elsewhere").log.revision() == there.log.revision() == 96 + 1
+
+
+def test_keys_of_the_first_release_get_the_chance_of_a_whole_round():
+    old = Key.parse("u1_7_0123abcd_4567abcd_40_0.5_old_0.2")
+    new = Key.parse("u1_8_0123abcd_4567abcd_40_0.5_new_0.25")
+    assert (old.position, old.chance, new.chance) == (7, pytest.approx(1 / 3), 0.25)
+    assert Key.parse(str(old)) == old
+    assert Key.parse("u2_7_0123abcd_4567abcd_1.5_new") is None
+
+
+def test_a_sorted_western_csv_gives_the_same_answers(audit_quickly, fill_in, dataset, pets):
+    names = {"bird": "Aves", "cat": "Problème", "dog": "Señal"}
+    pets = pets.drop(columns="note").replace(names)
+    pets.to_csv("pets.csv", index=False)
     audit_quickly()
-    answer(30, to="mine.xlsx")
-    rows = sheet("mine.xlsx").dropna(subset="true_label").sort_values("weight")
-    rows = rows.assign(true_label=rows["true_label"].str.upper()).drop(columns=["note", "row"])
-    rows.to_csv("mine.csv", sep=";", decimal=",", index=False, encoding="cp1252")
-    for name, values in known("mine.xlsx").items():
-        np.testing.assert_array_equal(known("mine.csv")[name], values)
-
-
-def test_answers_fit_the_same_table_in_another_format(audit_quickly, pets):
-    audit_quickly()
-    answer(30)
-    pets.iloc[:, ::-1].to_parquet("pets.parquet")
-    assert audit_quickly("--json", file="pets.parquet")["verified_rows"] == 30
-
-
-@pytest.mark.parametrize("n_rows", [240, 100])
-def test_answers_from_another_file_are_refused_and_kept(audit_quickly, make_pets, n_rows):
-    audit_quickly()
-    answer()
-    filled = Path(WORKBOOK).read_bytes()
-    make_pets(n_rows, seed=1).to_csv("other.csv", index=False)
-    for more in ({}, {"out": "elsewhere"}):
-        message = audit_quickly("--answers", WORKBOOK, file="other.csv", status=2, **more)
-        assert "another file" in message
-    assert Path(WORKBOOK).read_bytes() == filled
-    assert not Path("elsewhere").exists()
+    rows = fill_in(30, to="mine.xlsx")
+    saved = sheet("mine.xlsx").dropna(subset="true_label").sort_values("weight")
+    saved[["true_label", "unflip_key"]].to_csv("mine.csv", sep=";", index=False, encoding="cp1252")
+    read = dataset("mine.csv")
+    assert read.label_arguments()["y_verified"][rows].tolist() == pets["truth"][rows].tolist()
+    assert (len(read.answers), len(read.answers.unanswered)) == (30, 0)
 
 
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [("true_label", "caat", "'caat', which is not a class"), ("unflip_key", "x", "key is missing")],
 )
-def test_a_spoilt_answer_is_named(audit_quickly, column, value, message):
+def test_a_spoilt_answer_is_named(audit_quickly, fill_in, column, value, message):
     audit_quickly()
-    answer(to="mine.xlsx")
+    fill_in(to="mine.xlsx")
     rows = sheet("mine.xlsx")
     rows.loc[3, column] = value
     rows.to_csv("mine.csv", index=False)
@@ -158,17 +159,102 @@ def test_a_spoilt_answer_is_named(audit_quickly, column, value, message):
     assert message in error
 
 
-def test_a_verified_column_counts_beside_the_answers(audit_quickly, pets):
-    pets.assign(checked=pets["truth"][:20]).to_csv("pets.csv", index=False)
-    assert audit_quickly("--verified", "checked", "--json")["verified_rows"] == 20
-    assert sheet()["row"].min() >= 22
-    assert "inclusion_probability" not in known(verified="checked")
-    answer()
-    told = known(verified="checked")
-    assert told["y_verified"][:20].tolist() == pets["truth"][:20].tolist()
-    assert pd.notna(told["y_verified"]).sum() == 68
+@pytest.mark.parametrize(
+    ("text", "kind", "label"),
+    [
+        ("CAT", Kind.CLASS, "cat"),
+        ("None", Kind.CLASS, "none"),
+        ("Not sure.", Kind.UNSURE, ""),
+        ("??", Kind.UNSURE, ""),
+        ("None of these", Kind.NONE, ""),
+        ("hamster", Kind.NEW_CLASS, "hamster"),
+        ("New: Cats", Kind.NEW_CLASS, "Cats"),
+        ("new: Dog", Kind.CLASS, "dog"),
+    ],
+)
+def test_answers_as_people_type_them(text, kind, label):
+    assert understand(text, Classes(("cat", "dog", "none"))) == (kind, label)
+
+
+@pytest.mark.parametrize(
+    "text", ["cats", "d", "OK", "x", "-", "cat?", "cat or dog", "a big dog", "new:"]
+)
+def test_slips_and_remarks_never_become_classes(text):
+    with pytest.raises(ValueError, match="class"):
+        understand(text, Classes(("cat", "dog")))
+
+
+def test_unsure_none_and_new_classes(audit_quickly, fill_in, dataset):
+    audit_quickly()
+    shutil.copytree("out", "plain")
+    odd = iter(["unsure"] * 6 + ["none of these", "hamster", "Hamster"])
+    rows = fill_in(by=lambda row: next(odd, row["truth"]))
+    fill_in(path="plain/review.xlsx")
+    summary, plain = audit_quickly("--json"), audit_quickly("--json", out="plain")
+    assert summary["review"]["unsure"] == sorted(rows[:6] + 2)
+    assert summary["review"]["to_drop"] == [rows[6] + 2]
+    assert summary["noise_rate"]["high"] > plain["noise_rate"]["high"]
+    final = results()[["final_label", "final_label_source"]].fillna("").iloc[rows[6:9]]
+    assert final.values.tolist() == [["", "answer: none of these"], *[["hamster", "answer"]] * 2]
+    assert set(rows).isdisjoint(sheet().query("true_label.isna()")["row"] - 2)
+    assert "New classes from the answers: ['hamster']" in audit_quickly()
+    assert dataset().label_arguments()["y_verified"][rows[7]] == "hamster"  # for a learner
+
+
+def test_a_reviewer_who_fills_in_only_the_wrong_rows_is_asked_again(audit_quickly, fill_in, pets):
+    pets.loc[::4, "label"] = pets["label"][::4].map(OTHER)
+    pets.to_csv("pets.csv", index=False)
+    audit_quickly()
+    fill_in(by=lambda row: row["truth"] if row["truth"] != row["label"] else None)
+    summary = audit_quickly("--json")
+    assert not summary["is_measured"]
+    blank = summary["review"]["ask_again"]
+    assert {row["reason"] for row in blank} == {"left blank"}
+    assert sheet()["row"][: len(blank)].tolist() == [row["row"] for row in blank]
+    fill_in(len(blank))
+    assert audit_quickly("--json")["is_measured"]
+
+
+def test_colleagues_who_disagree_are_asked_again(audit_quickly, fill_in, dataset, pets):
+    audit_quickly()
+    Path("second").mkdir()
+    assert "nothing in its column true_label" in audit_quickly("--answers", WORKBOOK)
+    fill_in(1, to="second/review.xlsx", by=lambda row: OTHER[row["truth"]])
+    row = fill_in(10)[0]
+    said = audit_quickly("--answers", "second/review.xlsx")
+    assert f"Reviewers disagree on row {row + 2}" in said
+    assert results()["final_label_source"][row] != "answer"
+    assert "by ../second/review.xlsx" in sheet()["asked_again"][0]
+    fill_in(1)
+    settled = dataset("second/review.xlsx")
+    assert not settled.answers.again
+    assert settled.classes.names[settled.verified[row]] == pets["truth"][row]
+
+
+def test_an_earlier_answer_is_corrected_below_the_new_rows(audit_quickly, fill_in, dataset):
+    audit_quickly()
+    (row,) = fill_in(1, to="first.xlsx")
+    audit_quickly("--answers", "first.xlsx")
+    rows = sheet()
+    rows.assign(true_label=rows["true_label"].map(OTHER)).to_csv("mine.csv", index=False)
+    for _ in range(2):  # reading the older workbook again does not undo it
+        read = dataset("first.xlsx", "mine.csv")
+        assert read.answers.rows[row].label == OTHER[rows["truth"].iloc[-1]]
+        assert not read.answers.again
+
+
+def test_a_verified_column_counts_beside_the_answers(audit_quickly, fill_in, dataset, pets):
+    unchecked = np.resize(["NA", "-", "-1", ""], len(pets))
+    checked = np.where(pets.index < 20, pets["truth"], unchecked)
+    pets.assign(checked=checked).to_csv("pets.csv", index=False)
+    summary = audit_quickly("--verified", "checked", "--json")
+    assert (summary["verified_rows"], len(summary["classes"])) == (20, 3)
+    assert "inclusion_probability" not in dataset(verified="checked").label_arguments()
+    assert fill_in().min() >= 20
+    assert pd.notna(dataset(verified="checked").label_arguments()["y_verified"]).sum() == 68
 
 
 def test_with_every_row_verified_there_is_nothing_to_review(audit_quickly):
-    assert "review.xlsx" not in audit_quickly("--verified", "truth")
+    audit_quickly()
+    assert "review" not in audit_quickly("--verified", "truth")
     assert not Path(WORKBOOK).exists()

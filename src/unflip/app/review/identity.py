@@ -95,17 +95,17 @@ def refuse_other_table(tally: Tally, edition: Edition, table: Table) -> None:
     if not tally.rows:
         return
     log, folder = tally.log, tally.log.path.parent
-    if np.isin(list(tally.rows), edition.serials).mean() < LEAST_FOUND:
-        raise ValueError(
-            f"The answers in {folder} were given for another file: {table.file_name} has few or "
-            "none of their rows. Audit that file, or start afresh with another --out."
-        )
     answered = log.round(tally.latest_round()).edition
     old, new = (log.columns(name)["labels"] for name in (answered, edition.name))
     if set(old).isdisjoint(new) and set(old) <= set(table.names) and "final_label" not in new:
         raise ValueError(
             f"The answers in {folder} are about {describe(old)}. To audit {describe(new)}, pass "
             "another --out."
+        )
+    if np.isin(list(tally.rows), edition.serials).mean() < LEAST_FOUND:
+        raise ValueError(
+            f"The answers in {folder} were given for another file: {table.file_name} has few or "
+            "none of their rows. Audit that file, or start afresh with another --out."
         )
 
 
