@@ -10,10 +10,11 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
+from unflip._features.images import DEFAULT_IMAGE_MODEL
 from unflip._model_file.schema import write_model
 from unflip.app.dataset import Dataset
 from unflip.app.findings import Findings, audit_by_learning, audit_by_probabilities
-from unflip.app.invocation import anywhere
+from unflip.app.invocation import anywhere, audit_command
 from unflip.app.options import AuditOptions
 from unflip.app.pictures import picture_notes
 from unflip.app.review.keys import digest
@@ -43,6 +44,11 @@ class Outcome:
 
 def run_audit(options: AuditOptions) -> Outcome:
     """Do the whole job. The results in the output folder change only if all of it succeeds."""
+    if options.source.path.is_dir() and not (options.embed or options.probabilities):
+        raise ValueError(
+            "Learning from pictures needs a pretrained model. To download a small one and use it, "
+            f"run: {audit_command(replace(options, embed=DEFAULT_IMAGE_MODEL))}"
+        )
     out, replaced = options.out, {*_RESULTS, WORKBOOK}
     inputs = [options.source.path, options.probabilities]
     refuse_overwriting([*inputs, *options.answers], [out / name for name in _RESULTS])

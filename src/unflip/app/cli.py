@@ -117,10 +117,6 @@ def audit(
             )
         if not (label or file.is_dir()):
             raise ValueError("Name the column of labels with --label COLUMN.")
-        if file.is_dir() and not (embed or probabilities):
-            raise ValueError(
-                "Learning from pictures needs a pretrained model. Add --embed to download one."
-            )
         from unflip.app.audit import run_audit
 
         source = Source(file, sheet, encoding, decimal, dates, header)

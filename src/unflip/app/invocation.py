@@ -33,6 +33,8 @@ def audit_command(options: AuditOptions) -> str:
     'unflip audit t.csv --label team --ignore id --out out'
     """
     fields = asdict(options) | asdict(options.source)
+    if options.source.path.is_dir() and options.labels == ("label",):
+        del fields["label"]
     words = ["unflip", "audit", _argument(options.source.path)]
     for name in sorted(fields, key=lambda name: ("label" not in name, name == "out")):
         value, flag = fields[name], _FLAGS.get(name, name)
