@@ -28,7 +28,7 @@ class Network:
         )
         self._mean, self._std = (np.array(config[key], np.float32) for key in ("mean", "std"))
         # The vector of one fixed picture tells this network from any other.
-        self.probe = self.embed([Image.radial_gradient("L").convert("RGB")])[0]
+        self.probe: FloatArray = self.embed([Image.radial_gradient("L").convert("RGB")])[0]
 
     def embed(self, pictures: Sequence[Image.Image]) -> FloatArray:
         """Return a vector of unit length for each RGB picture."""

@@ -1,5 +1,7 @@
 """What both losses share: the arguments of `CrossEntropyLoss`, and each row's labels."""
 
+from __future__ import annotations  # the manual is built with a stand-in for PyTorch
+
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, NamedTuple

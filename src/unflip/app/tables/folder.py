@@ -41,7 +41,8 @@ def list_files(folder: Path) -> tuple[list[str], list[str]]:
     entries = sorted(filter(_is_visible, folder.iterdir()), key=str)
     found = [path for entry in entries if entry.is_dir() for path in _walk(entry)]
     found += [entry.name for entry in entries if not entry.is_dir()]
-    pictures, others = [], []
+    pictures: list[str] = []
+    others: list[str] = []
     for path in found:
         text = os.fsencode(path).decode(errors="replace")  # a table holds Unicode only
         (pictures if text == path and is_picture_name(path) else others).append(text)
