@@ -1,18 +1,22 @@
-"""Recognise a table's rows after it was sorted, corrected, extended or saved in another format."""
+"""Recognise a table's rows after it was sorted, corrected, extended or saved in another format.
+
+The hashes are kept in the log, so how they are computed is part of its format.
+"""
 
 import hashlib
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache, reduce
 from typing import Any, TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from unflip._cells.text import Cells, as_text, distinct, fold, matches, tidy
+from unflip._cells.text import Cells, as_text, distinct, matches
 from unflip._core.labels import MISSING, describe
 from unflip._core.types import FloatArray, IntArray
 from unflip.app.classes import Classes
@@ -29,7 +33,7 @@ LEAST_DISTINCT = 0.99  # of the rows that all columns told apart, for fewer colu
 LEAST_KEPT = 0.5  # of a bundle's values, else a column was rewritten; and of the rows without it
 LEAST_KAPPA = 0.5  # the labels' agreement beyond chance that shows a pairing to be right
 LEAST_FOUND = 0.1  # of the answered rows; with fewer, this is another table
-_NUMBER = r"^[+-]?[0-9]{1,15}([.,][0-9]+)?(e[+-]?[0-9]{1,2})?$"
+_NUMBER = r"^[+-]?[0-9]{1,15}([.,][0-9]+)?([eE][+-]?[0-9]{1,2})?$"
 
 
 @dataclass(frozen=True)
@@ -215,7 +219,7 @@ def _agree(old: IntArray, new: IntArray) -> bool:
 def _ids(table: Table, column: str | None) -> Hashes:
     if column is None:
         return np.zeros(len(table), np.uint64)
-    values, rows = distinct(tidy(as_text(table[column])))
+    values, rows = distinct(pc.utf8_trim_whitespace(as_text(table[column])))
     is_bad = (np.bincount(rows) > 1) | ~matches(values, ".")
     if is_bad.any():
         first = int(is_bad.argmax())
@@ -240,11 +244,10 @@ def _hash_cells(cells: Cells) -> Hashes:
     if isinstance(cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
         cells = pc.list_slice(cells, 0, LIST_ITEMS, return_fixed_size_list=False)
     text, rows = distinct(as_text(cells))
+    text = pc.utf8_trim_whitespace(text)
     hashes, is_number = np.empty(len(text), np.uint64), matches(text, _NUMBER)
-    if not is_number.all():
-        text = fold(text)
-        is_number = matches(text, _NUMBER)
-        hashes[~is_number] = _hash_texts(text.filter(~is_number).to_pylist())
+    words = (normalize("NFKC", c).casefold().split() for c in text.filter(~is_number).to_pylist())
+    hashes[~is_number] = _hash_texts(map(" ".join, words))
     numbers = pc.replace_substring(text.filter(is_number), ",", ".").cast(pa.float64())
     hashes[is_number] = _rounded(numbers.to_numpy()).view(np.uint64)
     return hashes[rows]
@@ -256,7 +259,7 @@ def _rounded(numbers: FloatArray) -> FloatArray:
     return np.where(numbers == np.rint(numbers), numbers, rounded) + 0.0  # no -0
 
 
-def _hash_texts(texts: list[str]) -> Hashes:
+def _hash_texts(texts: Iterable[str]) -> Hashes:
     digests = (hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts)
     return np.frombuffer(b"".join(digests), "<u8").astype(np.uint64)
 
