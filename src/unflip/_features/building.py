@@ -15,6 +15,14 @@ from unflip._features.matrix import ColumnEncoders, Matrix
 from unflip._features.selection import Choice, choose_encoders, text_encoders
 
 
+class NothingToLearnError(ValueError):
+    """Every column was left out, each for the reason in `left_out`."""
+
+    def __init__(self, message: str, left_out: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.left_out = dict(left_out or {})
+
+
 @dataclass(frozen=True)
 class Encoded:
     """The training rows as numbers, and how to make the same of other rows."""
@@ -34,7 +42,9 @@ class Encoded:
         chosen = {column: own for column, own in choices.items() if not isinstance(own, str)}
         if not chosen:
             why = "".join(f" {column!r}: {own}." for column, own in list(left_out.items())[:8])
-            raise ValueError(f"{name} has no column to learn from.{why} {advice}")
+            raise NothingToLearnError(
+                f"{name} has no column to learn from.{why} {advice}", left_out
+            )
         encoders = [encoder for own in chosen.values() for encoder in own]
         columns, matrix = ColumnEncoders.fit_encode(encoders, data, notation)
         used = {column: " and ".join(e.kind for e in own) for column, own in chosen.items()}

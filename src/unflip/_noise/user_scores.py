@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from unflip._core.labels import Labels, pandas_index, read_labels
@@ -13,6 +14,7 @@ from unflip._core.types import FloatArray
 from unflip._noise.choice import choose_noise_model
 from unflip._noise.class_conditional.known import EarlierMatrix
 from unflip._noise.fit import NoiseFit, fit_noise
+from unflip._noise.per_labeller.model import PerLabeller
 from unflip._noise.scores import Scores
 
 
@@ -35,8 +37,7 @@ def fit_user_scores(
         if transition_matrix is None
         else read_transition_matrix(transition_matrix, labels.classes)
     )
-    source = Source("y_prob", "noisy", read_probabilities(y_prob, labels.classes, len(labels)))
-    scores = Scores((source,), labels)
+    scores = Scores((_read_source(y_prob, labels),), labels)
     if is_dask(y_prob):
         from unflip._noise.dask_scores import DaskScores
 
@@ -45,11 +46,28 @@ def fit_user_scores(
     return fit_noise(scores, model).with_verified()
 
 
+def _read_source(y_prob: Any, labels: Labels) -> Source:
+    if y_prob is not None:
+        return Source("y_prob", "noisy", read_probabilities(y_prob, labels.classes, len(labels)))
+    if labels.votes is None:
+        raise ValueError(
+            "With one label a row, pass y_prob: held-out probabilities to judge the labels by. "
+            "NoisyLabelClassifier makes them from features. Only Votes can do without."
+        )
+    even = np.float32(1 / labels.n_classes)
+    return Source.of("even", "nothing", np.broadcast_to(even, (len(labels), labels.n_classes)))
+
+
 def fit_new_labels(
     proba: FloatArray, labels: Labels, matrix: FloatArray, has_signal: bool
 ) -> NoiseFit:
-    """Judge a new batch by calibrated probabilities of the true class and an earlier T."""
+    """Judge a new batch by calibrated probabilities of the true class and an earlier T.
+
+    Votes may be by other labellers than before, so their matrices are fitted afresh.
+    """
     scores = Scores((Source.of("model", "corrected", proba),), labels)
+    if labels.votes is not None:
+        return fit_noise(scores, PerLabeller(labels, is_calibrated=True)).with_verified()
     return fit_noise(scores, EarlierMatrix(matrix, has_signal)).with_verified()
 
 

@@ -15,6 +15,7 @@ from unflip._model_file.schema import write_model
 from unflip.app.dataset import Dataset
 from unflip.app.findings import Findings, audit_by_learning, audit_by_probabilities
 from unflip.app.invocation import anywhere, audit_command
+from unflip.app.labellers import LABELLERS, write_labellers
 from unflip.app.options import AuditOptions
 from unflip.app.pictures import picture_notes
 from unflip.app.review.keys import digest
@@ -31,7 +32,7 @@ from unflip.app.writing import write_table
 from unflip.report import render_report
 
 EARLIER_ANSWERS = "earlier-answers"
-_RESULTS = ("report.html", "rows.csv", "rows.parquet", "summary.json", "model.unflip")
+_RESULTS = ("report.html", "rows.csv", "rows.parquet", "summary.json", "model.unflip", LABELLERS)
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,7 @@ def _write_results(
     (folder / "report.html").write_text(report, encoding="utf-8", errors="replace")
     (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="ascii")
     write_table(folder / rows_file(dataset), row_batches(dataset, findings))
+    write_labellers(folder, audit)
     if draws or dataset.answers.rows:
         workbook = review_workbook(dataset, drawn, dataset.audited[plan.rows], findings.suggested)
         (folder / WORKBOOK).write_bytes(workbook)

@@ -10,6 +10,7 @@ import pyarrow as pa
 from unflip._cells.text import distinct_folded, is_plain, matches
 from unflip._core.labels import MISSING
 from unflip._core.types import IntArray, LabelArray
+from unflip._core.votes import Votes
 from unflip.app.classes import Classes, find_classes
 from unflip.app.options import AuditOptions
 from unflip.app.pictures import picture_paths
@@ -20,6 +21,8 @@ from unflip.app.review.log import Edition, Log
 from unflip.app.review.tally import Tally
 from unflip.app.review.workbook import ANSWER, WORKBOOK
 from unflip.app.tables import Table, read_table
+from unflip.app.tables.folder import apart_from_labels
+from unflip.app.votes import PLURALITY, Ballots
 
 RESULT_COLUMNS = (
     "suggested_label",
@@ -49,12 +52,16 @@ class Dataset:
     importer: Importer
     workbooks: dict[str, int]  # how many answers each one held
     answers: Answers
+    votes: Votes | None  # where there are several labels a row; the label is then their plurality
+    vote_columns: tuple[str, ...]
 
     @classmethod
     def read(cls, options: AuditOptions) -> Self:
         """Read the table, and log the answers in the output folder's workbook and those passed."""
-        table = read_table(options.source, options.labels)
-        label = table.find(options.label)
+        table = whole = read_table(options.source, options.labels)
+        if ballots := Ballots.read(table, options):
+            table = ballots.table
+        label = PLURALITY if ballots else table.find(options.label)
         verified, group, item = (
             table.find(name) if name else None
             for name in (options.verified, options.group, options.item or table.item)
@@ -63,21 +70,25 @@ class Dataset:
             raise ValueError(
                 f"{label!r} is the label column. --verified, --group and --id need another."
             )
-        ignored = frozenset(map(table.find, options.ignore))
-        columns = {name: table[name] for name in (label, verified) if name}
+        ignored = frozenset(map(whole.find, options.ignore)) & set(table.names)
+        columns = dict(ballots.cells) if ballots else {label: table[label]}
+        columns |= {verified: table[verified]} if verified else {}
         classes, merged = find_classes(columns, options.spellings, options.unlabelled)
 
+        vote_columns = ballots.columns if ballots else ()
         options.out.mkdir(parents=True, exist_ok=True)
         tally = Tally(Log(options.out))
         edition = identify(
             tally.log,
-            table,
+            apart_from_labels(table, options.source.path)
+            if options.source.path.is_dir()
+            else table,
             classes,
             classes.encode(table[label]),
             labels=[label],
             id_column=item,
-            ignored=ignored | table.bookkeeping,
-            results={*columns, *RESULT_COLUMNS},
+            ignored={*ignored, *table.bookkeeping, *vote_columns},
+            results={label, verified or label, *RESULT_COLUMNS},
         )
         importer = Importer(tally, options.source, table, edition, classes, verified)
         own = [path for path in [options.out / WORKBOOK] if path.exists()]
@@ -102,6 +113,8 @@ class Dataset:
             importer=importer,
             workbooks=workbooks,
             answers=Answers(tally, edition, classes),
+            votes=ballots.named(classes) if ballots else None,
+            vote_columns=vote_columns,
         )
 
     @property
@@ -112,6 +125,8 @@ class Dataset:
     @property
     def given(self) -> IntArray:
         """The labels to audit. An answered row has the one that it was asked about with."""
+        if self.votes is not None:
+            return self.classes.encode(self.table[self.label_column])
         return self.answers.labels_when_asked
 
     @cached_property
@@ -132,6 +147,7 @@ class Dataset:
             **dict.fromkeys(set(RESULT_COLUMNS) - used, "result of an earlier run"),
             **dict.fromkeys(self.table.bookkeeping - used, "added by the labelling tool"),
             **dict.fromkeys(self.ignored, "ignored"),
+            **dict.fromkeys(self.vote_columns, "votes"),
             self.verified_column: "verified labels",
         }
         return {name: reasons[name] for name in self.table.names if name in reasons}
@@ -180,7 +196,9 @@ class Dataset:
 
     def label_arguments(self) -> dict[str, Any]:
         """Return the audited rows' labels as the library's keyword arguments."""
-        arguments = {"y": self._values(self.given)}
+        arguments: dict[str, Any] = {
+            "y": self._values(self.given) if self.votes is None else self.votes[self.audited]
+        }
         if np.any(self.verified != MISSING):
             arguments["y_verified"] = self._values(self.verified)
             chance = self.answers.inclusion_probability(self.verified != MISSING)

@@ -7,6 +7,7 @@ import numpy as np
 
 from unflip._core.labels import MISSING
 from unflip._core.types import FloatArray, IntArray
+from unflip._features.building import NothingToLearnError
 from unflip._model_file.model import Model
 from unflip.app.columns import build_features
 from unflip.app.dataset import Dataset
@@ -32,8 +33,13 @@ class Findings:
 
 def audit_by_learning(dataset: Dataset, options: AuditOptions) -> Findings:
     """Build features from the table's other columns, and learn the true classes from them."""
-    with long_step("Building features"):
-        encoded = build_features(dataset, options)
+    try:
+        with long_step("Building features"):
+            encoded = build_features(dataset, options)
+    except NothingToLearnError as error:
+        if dataset.votes is None:
+            raise
+        return replace(_audit_by_votes(dataset), columns_left_out=error.left_out)
     with long_step(f"Learning from {count(len(dataset.audited), 'row')}"):
         fitted = NoisyLabelClassifier(random_state=options.seed)
         fitted.fit(encoded, groups=dataset.groups(), **dataset.label_arguments())
@@ -57,6 +63,12 @@ def audit_by_probabilities(dataset: Dataset, path: Path) -> Findings:
         )
     scores = proba[dataset.unlabelled] @ np.linalg.pinv(audit.transition_matrix)
     return Findings(audit, *_per_row(dataset, audit, scores.argmax(axis=1)))
+
+
+def _audit_by_votes(dataset: Dataset) -> Findings:
+    with step("Weighing the labellers"):
+        audit = audit_labels(**dataset.label_arguments())
+    return Findings(audit, *_per_row(dataset, audit, np.full(len(dataset.unlabelled), MISSING)))
 
 
 def _per_row(dataset: Dataset, audit: LabelAudit, guesses: IntArray) -> tuple[IntArray, FloatArray]:

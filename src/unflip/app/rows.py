@@ -48,6 +48,7 @@ def _final_labels(
     audit, answers = findings.audit, dataset.answers
     final, source = findings.suggested.copy(), np.full(len(dataset.table), PREDICTED, object)
     final[dataset.audited] = np.searchsorted(audit.classes, audit.final_label)
+    source[final == MISSING] = ""
     source[dataset.audited] = audit.final_label_source
     for row in answers.of_kind(Kind.NEW_CLASS):
         if answers.codes[row] == MISSING:

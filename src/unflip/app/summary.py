@@ -11,6 +11,7 @@ from unflip._core.labels import count_pairs
 from unflip.app.dataset import Dataset
 from unflip.app.findings import Findings
 from unflip.app.invocation import review_command
+from unflip.app.labellers import summarize_labellers
 from unflip.app.review.log import Kind
 from unflip.app.rows import rows_file
 from unflip.audit import LabelAudit
@@ -47,6 +48,7 @@ def summarize(
         "class_shares": _estimate(audit.class_shares),
         "worst_confusions": _worst_confusions(audit),
         "error_slices": slices.astype(object).where(slices.notna(), None).to_dict("records"),
+        "labellers": summarize_labellers(audit),
         "verdict": {
             "headline": verdict.headline,
             "findings": list(verdict.findings),

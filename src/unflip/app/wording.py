@@ -13,6 +13,7 @@ from unflip._core.types import IntArray
 from unflip.app.dataset import Dataset
 from unflip.app.findings import Findings
 from unflip.app.invocation import audit_command, review_command
+from unflip.app.labellers import labeller_lines
 from unflip.app.options import AuditOptions
 from unflip.app.review.log import Kind
 from unflip.app.review.tally import Again
@@ -36,6 +37,7 @@ def summary_lines(summary: dict[str, Any], remarks: list[str], options: AuditOpt
     left_out = [f"Left out ({reason}): {describe(names)}" for reason, names in by_reason.items()]
     paragraphs = [
         [verdict["headline"], *verdict["findings"], *_progress(summary), *verdict["caveats"]],
+        [*labeller_lines(summary["labellers"])],
         [*_mix_ups(summary), *_slices(summary)],
         [*left_out, *remarks],
         [
@@ -57,7 +59,7 @@ def next_steps(summary: dict[str, Any], options: AuditOptions) -> list[str]:
             f"Or answer the first {count(n_open, 'row')} of {options.out / WORKBOOK}, save it, and "
             f"run again: `{audit_command(options)}`",
         ]
-    if summary["verified_rows"] or summary["assumes_class_conditional"]:
+    if summary["verified_rows"] or summary["assumes_class_conditional"] or summary["labellers"]:
         return [f"The cleaned labels are in {where}", *steps]
     return [*steps, f"The cleaned labels will then be in {where}"]
 
@@ -66,7 +68,7 @@ def notes(dataset: Dataset, findings: Findings) -> list[str]:
     """Say what was done to the labels, what the review has come to and what the model holds."""
     lines = [
         *dataset.table.notes,
-        *_on_labels(dataset),
+        *_on_labels(dataset, MISSING not in findings.suggested),
         *_on_answers(dataset),
         *_on_changes(dataset),
     ]
@@ -120,7 +122,7 @@ def _slices(summary: dict[str, Any]) -> Iterator[str]:
         )
 
 
-def _on_labels(dataset: Dataset) -> Iterator[str]:
+def _on_labels(dataset: Dataset, can_suggest: bool) -> Iterator[str]:
     for name, others in dataset.merged.items():
         yield f"Merged {describe(others)} into {name!r}."
     written, _ = distinct(as_text(dataset.table[dataset.label_column]))
@@ -130,7 +132,9 @@ def _on_labels(dataset: Dataset) -> Iterator[str]:
     sizes = np.bincount(dataset.given[dataset.given != MISSING], minlength=len(dataset.classes))
     if stray := dataset.classes.values[sizes == 1].tolist():
         yield f"Only one row has each of the labels {describe(stray, MOST_NAMED)}."
-    if n_unlabelled := len(dataset.unlabelled):
+    if (n_unlabelled := len(dataset.unlabelled)) and not can_suggest:
+        yield f"{count(n_unlabelled, 'row')} without a vote: final_label is empty there."
+    elif n_unlabelled:
         yield (
             f"{count(n_unlabelled, 'row')} without a label: left out of training, and given a "
             "suggested label."

@@ -17,11 +17,13 @@ from unflip._core.types import BoolArray, Features, FloatArray, IntArray, LabelA
 from unflip._noise.choice import choose_noise_model
 from unflip._noise.diagnostics import looks_in_sample
 from unflip._noise.fit import LEAST_NOISE, NoiseFit, fit_noise
+from unflip._noise.per_labeller.model import has_features
 from unflip._noise.user_scores import fit_user_scores
 from unflip._survey.design import Flaw
 from unflip.audit import _final
 from unflip.audit._checks import gain_by_matrix, gain_by_survey, is_feature_dependent
 from unflip.audit._intervals import Intervals
+from unflip.audit._labellers import MERGED, LabellerRecords
 from unflip.audit._measurement import Measurement, find_flaw
 from unflip.audit._planning import plan_verification
 from unflip.audit._summary import summarize
@@ -40,6 +42,9 @@ class LabelAudit:
     Noisy labels alone cannot bound the noise: a model learns mistakes that follow the features,
     and takes chancy outcomes for mistakes. So until an audit `is_measured`, its intervals span
     0 to 1 and it overwrites no label. `plan_verification` draws the rows that would measure it.
+
+    With `Votes`, a row's given label is its plurality vote: T and the noise rate are of that, and
+    `labellers` speaks of each labeller.
 
     Attributes
     ----------
@@ -122,7 +127,7 @@ class LabelAudit:
         It is judged on the random sample's answers, each against the final label that its row
         would have got without it. The interval spans 0 to 1 unless the audit `is_measured`.
         """
-        codes, doubt = _final.held_out_final(self._fit, self._relabels)
+        codes, doubt = self._merged or _final.held_out_final(self._fit, self._relabels)
         if not self.is_measured:
             return Estimate(float(doubt[~self.labels.is_verified].sum() / self.n_rows), 0.0, 1.0)
         return Estimate(*(n / self.n_rows for n in self._measurement.count_wrong(codes, doubt)))
@@ -159,7 +164,8 @@ class LabelAudit:
 
         A verified row has its answer. Another keeps its given label, unless a different class is
         likelier and either answers have shown such suggestions to be right more often than the
-        labels that they replace, or the audit `assumes_class_conditional` noise.
+        labels that they replace, or the audit `assumes_class_conditional` noise. Short of that,
+        a row with `Votes` gets the likeliest of the labels that it was given.
         """
         return _take(self.classes, self._final_codes)
 
@@ -168,11 +174,31 @@ class LabelAudit:
         """Where each final label came from.
 
         That is "given label", "answer", "suggestion, backed by answers" or "suggestion, on your
-        assumption".
+        assumption". With `Votes`, "merged votes" stands for any label that a labeller gave.
         """
         changed = _final.BACKED if self._is_backed else _final.ASSUMED
         codes = np.where(self._final_codes == self.labels.given, _final.GIVEN, changed)
-        return _take(_final.SOURCES, np.where(self.labels.is_verified, _final.ANSWER, codes))
+        sources = _take(_final.SOURCES, np.where(self.labels.is_verified, _final.ANSWER, codes))
+        if self._records is None:
+            return sources
+        is_merged = (self._final_codes == self._records.merged[0]) & ~self.labels.is_verified
+        return np.where(is_merged, MERGED, sources)
+
+    @cached_property
+    def labellers(self) -> "pd.DataFrame | None":
+        """A row for each labeller of `Votes`, the busiest first; None for one label a row.
+
+        The columns are `votes`; `accuracy`, with its 95% interval from `low` to `high`; the
+        commonest mix-up, of `true_label` as `label`; a `note`, which is "guesses", "inverts",
+        "adds nothing" or empty; and the labeller that it nearly always `copies`, if any.
+        """
+        sample = self._measurement.sample if self.is_measured else None
+        return self._records and self._records.table(sample, self.assumes_class_conditional)
+
+    @cached_property
+    def labeller_matrices(self) -> dict[Any, FloatArray] | None:
+        """Each labeller's own T, on the rows that it voted on; None for one label a row."""
+        return self._records and self._records.matrices()
 
     @cached_property
     def label_posterior(self) -> FloatArray:
@@ -184,6 +210,7 @@ class LabelAudit:
         """What held-out data says of these findings."""
         fit, measured, gain = self._fit, self.is_measured, None
         is_corrected = fit.noise_rate >= LEAST_NOISE
+        is_corrected &= (reads_features := has_features(fit.batch))
         if is_corrected and measured:
             gain = gain_by_survey(fit, self._measurement.chance)
         elif is_corrected and fit.has_signal and self.assumes_class_conditional:
@@ -201,10 +228,12 @@ class LabelAudit:
             flaw=self._flaw,
             assumed=self.assumes_class_conditional,
             has_signal=fit.has_signal,
-            in_sample=not self._surely_held_out and looks_in_sample(fit.batch),
+            in_sample=reads_features and not self._surely_held_out and looks_in_sample(fit.batch),
             accuracy_gain=gain,
             # Hand-picked rows can show such mistakes, but not their absence.
-            feature_dependent=is_feature_dependent(fit) or (False if measured else None),
+            feature_dependent=is_feature_dependent(fit)
+            or (False if measured and reads_features else None),
+            has_votes=self.labels.votes is not None,
         )
         return give_verdict(facts)
 
@@ -417,7 +446,18 @@ class LabelAudit:
         return self.assumes_class_conditional or self._is_backed
 
     @cached_property
+    def _records(self) -> LabellerRecords | None:
+        return LabellerRecords.of(self._fit)
+
+    @property
+    def _merged(self) -> tuple[IntArray, FloatArray] | None:
+        """The final labels and their doubt, where those come from the votes alone."""
+        return None if self._records is None or self._relabels else self._records.merged
+
+    @cached_property
     def _final_codes(self) -> Any:
+        if self._merged:
+            return np.where(self.labels.is_verified, self.labels.verified, self._merged[0])
         return _final.final_codes(self._fit, self._relabels)
 
     def _with(self, **changes: Any) -> "LabelAudit":
@@ -448,7 +488,7 @@ def _unbounded(shares: FloatArray) -> Estimate[FloatArray]:
 
 def audit_labels(
     y: ArrayLike,
-    y_prob: Any,
+    y_prob: Any = None,
     *,
     labels: ArrayLike | None = None,
     y_verified: ArrayLike | None = None,
@@ -459,9 +499,9 @@ def audit_labels(
 
     Parameters
     ----------
-    y : array-like of shape (n_rows,)
+    y : array-like of shape (n_rows,), or Votes
         The noisy labels. One may be missing only where the row is verified.
-    y_prob : array-like of shape (n_rows, n_classes)
+    y_prob : array-like of shape (n_rows, n_classes), optional with Votes
         Each row's probabilities from a model that did not see it; they need not be calibrated.
         A DataFrame's columns are matched to the classes by name, and one column is enough for two
         classes. A memory map is read in blocks, and must not change while the audit is in use.

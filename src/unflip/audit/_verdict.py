@@ -94,6 +94,7 @@ class Facts:
     in_sample: bool
     accuracy_gain: Estimate[float] | None
     feature_dependent: bool | None
+    has_votes: bool = False  # whether the labels are plurality votes
 
     @property
     def is_measured(self) -> bool:
@@ -124,14 +125,21 @@ def give_verdict(facts: Facts) -> Verdict:
 
 
 def _headline(facts: Facts) -> str:
-    rate = facts.noise_rate
+    rate, labels = facts.noise_rate, "plurality votes" if facts.has_votes else "labels"
     if facts.is_measured:
-        return f"About {rate.value:.1%} of the labels are wrong ({_interval(rate)})."
+        return f"About {rate.value:.1%} of the {labels} are wrong ({_interval(rate)})."
+    if facts.has_votes and not facts.has_signal:
+        return "No label can be judged: no row has two votes, and no features tell the classes."
     if not facts.has_signal:
         return "No label can be judged: the features carry too little signal about the labels."
     if facts.assumed:
         doubt = "" if rate.low > 0 else ", though overlap between classes can look the same"
-        return f"About {rate.value:.1%} of the labels look wrong ({_interval(rate)}){doubt}."
+        return f"About {rate.value:.1%} of the {labels} look wrong ({_interval(rate)}){doubt}."
+    if facts.has_votes:
+        return (
+            f"Weighing the labellers overturns the plurality vote on {facts.n_relabelled:,} of "
+            f"{_rows(facts.n_rows)}."
+        )
     n_suspects, n_open = facts.n_suspects, facts.n_rows - facts.n_verified
     labels = f"{n_open:,} {'unverified ' * bool(facts.n_verified)}labels"
     if not n_suspects:
@@ -154,7 +162,8 @@ def _findings(facts: Facts) -> Iterator[str]:
         yield "The features do not show which rows are wrong."
     elif not facts.well_determined:
         yield "The amount of noise is poorly determined; more verified rows would narrow it."
-    yield _changes(facts)
+    if not facts.has_votes or facts.n_corrected or facts.is_measured or facts.assumed:
+        yield _changes(facts)
     if (left := facts.errors_left) is not None:
         yield f"About {left.value:.1%} of the final labels are still wrong ({_interval(left)})."
     if (gain := facts.accuracy_gain) is not None:
@@ -173,7 +182,8 @@ def _findings(facts: Facts) -> Iterator[str]:
 
 
 def _changes(facts: Facts) -> str:
-    counts = {"by answers": facts.n_corrected, "by suggestions": facts.n_relabelled}
+    by_model = "by weighing the labellers" if facts.has_votes else "by suggestions"
+    counts = {"by answers": facts.n_corrected, by_model: facts.n_relabelled}
     parts = [f"{count:,} {how}" for how, count in counts.items() if count]
     return f"Labels changed: {' and '.join(parts)}." if parts else "No label was changed."
 
@@ -193,6 +203,11 @@ def _caveats(facts: Facts) -> Iterator[str]:
         yield (
             "The figures take your word that mistakes depend on the class alone. Those that a "
             "model can learn, such as a rule's, are invisible in noisy labels."
+        )
+    elif facts.has_votes:
+        yield (
+            "Labellers are judged by how they agree with the rest. A mistake that most of them "
+            "share is invisible in the votes alone."
         )
     else:
         yield (

@@ -34,8 +34,15 @@ if TYPE_CHECKING:
     from unflip.verification import VerificationPlan
 
 ROWS, AUDIT = ".review-rows.arrow", ".review-audit.npz"
-VERSION = 1  # of `ROWS`, which any audit makes anew
-_OWN = ("serial", "number", "label", "checked", "picture")  # the table's columns follow these
+VERSION = 2  # of `ROWS`, which any audit makes anew
+_OWN = (
+    "serial",
+    "number",
+    "label",
+    "checked",
+    "picture",
+    "votes",
+)  # the table's columns follow these
 _SECOND_LOOKS = (Again.DISPUTED, Again.SURPRISING)
 
 
@@ -71,6 +78,8 @@ class Answer(NamedTuple):
 
 def save_session(folder: Path, dataset: Dataset) -> None:
     """Write what a `Session` needs."""
+    from unflip.app.votes import as_lists
+
     rows, edition, content = dataset.audited, dataset.edition, dataset.content
     pictures = dataset.pictures or [""] * len(dataset.table)
     own = edition.serials, dataset.table.row_numbers, edition.labels, dataset.checked, pictures
@@ -82,8 +91,9 @@ def save_session(folder: Path, dataset: Dataset) -> None:
         "classes": dataset.classes.names,
         "merges": dataset.classes.merges,
     }
+    votes = pa.nulls(len(rows)) if dataset.votes is None else as_lists(dataset.votes[rows])
     table = pa.table(
-        [*(pa.array(values).take(rows) for values in own), *content.columns],
+        [*(pa.array(values).take(rows) for values in own), votes, *content.columns],
         names=[*_OWN, *content.column_names],
         metadata={"unflip": json.dumps(about)},
     )
@@ -120,6 +130,7 @@ class Session:
         self.n_rows = len(table)
         serials, self._numbers, labels, self._checked = (c.to_numpy() for c in table.columns[:4])
         self._pictures = table.column(_OWN.index("picture"))
+        self._votes = table.column(_OWN.index("votes"))
         self._content = table.select(range(len(_OWN), table.num_columns))
         self._classes = Classes(tuple(about["classes"]), about["merges"])
         self._log = Log(folder)
@@ -165,7 +176,7 @@ class Session:
             "" if label == MISSING else self._edition.classes[label],
             {name: as_text(taken[name])[0].as_py() for name in taken.column_names},
             self._pictures[row].as_py(),
-            [],
+            [(vote["labeller"], vote["label"]) for vote in self._votes[row].as_py() or ()],
         )
 
     def pending(self) -> list[Question]:

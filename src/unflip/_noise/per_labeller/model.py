@@ -1,0 +1,108 @@
+"""The noise model of votes: it joins a panel of labellers with what the features say."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from unflip._core.labels import Labels
+from unflip._core.matrix import normalize_rows
+from unflip._core.types import FloatArray
+from unflip._linear.losses import softmax_columns
+from unflip._noise.batch import Batch
+from unflip._noise.calibration import Calibration, ConditionalLogit
+from unflip._noise.candidates import Candidates
+from unflip._noise.class_conditional.model import ClassConditional
+from unflip._noise.model import NoiseEstimate
+from unflip._noise.objective import calibrate
+from unflip._noise.per_labeller.correlation import design_effect
+from unflip._noise.per_labeller.panel import Panel, votes_of
+
+LEAST_LIFT = 0.01  # the features may make a class this much less likely, and no more
+ECHO_OF_RULES = 0.5  # the share of the features' evidence that is taken to repeat the rules'
+N_FOLDS = 5  # of the verified rows
+
+
+@dataclass(frozen=True)
+class PerLabeller:
+    """A T for each labeller, fitted to all of `labels` even where the batch is a sample."""
+
+    labels: Labels
+    check_order: bool = False  # whether to refuse scores whose columns look swapped
+    is_calibrated: bool = False  # whether the scores are probabilities of the true class already
+    matrix: FloatArray = field(default_factory=lambda: np.eye(0))  # of the plurality vote
+    fitted: Panel | None = None
+
+    @property
+    def panel(self) -> Panel:
+        """The labellers, once they are fitted."""
+        assert self.fitted is not None
+        return self.fitted
+
+    def likelihood(self, labels: Labels, candidates: Candidates) -> FloatArray:
+        """Return the product over each row's votes. Every class is a candidate."""
+        return self.panel.likelihood(labels)
+
+    def weigh(self, batch: Batch, proba: FloatArray, likelihood: FloatArray) -> FloatArray:
+        """Apply Bayes' rule, and divide the log-odds by the design effect of the row's votes."""
+        labellers, tally = self.panel.labellers, self.panel.copies.tally(votes_of(batch.labels))
+        by_rules = tally.matrix @ np.repeat(labellers.is_rule, tally.n_classes)
+        news = 1 - ECHO_OF_RULES * by_rules / np.maximum(tally.sizes, 1)
+        logs = np.log(likelihood * labellers.class_shares[:, None] + np.finfo(float).tiny)
+        logs += news * _lift(proba, labellers.class_shares)
+        logs /= design_effect(tally.sizes, self.panel.correlation)
+        return softmax_columns(logs).astype(np.float32)
+
+    def fit(self, batch: Batch) -> NoiseEstimate:
+        """Fit the labellers beside a first calibration, and then the calibration to them."""
+        first = self._first_proba(batch)
+        if first is None:
+            panel = Panel.fit(self.labels, batch.rows[:0], np.zeros(0))
+        else:
+            shares = np.average(first, axis=1, weights=batch.weights)
+            panel = Panel.fit(self.labels, batch.rows, _lift(first, shares))
+        model, likelihood = replace(self, fitted=panel), _held_out_likelihood(panel, batch.labels)
+        calibration = model._calibrate(batch, likelihood)
+        proba = calibration.proba(batch.candidates, batch.scores)
+        posterior = model.weigh(batch, proba, likelihood) * batch.weights * batch.labels.is_given
+        matrix = normalize_rows(batch.candidates.count(posterior, batch.labels.given))
+        has_signal = first is not None or bool(votes_of(self.labels).counts.max() > 1)
+        return NoiseEstimate(
+            replace(model, matrix=matrix), calibration, proba, likelihood, has_signal
+        )
+
+    def _first_proba(self, batch: Batch) -> FloatArray | None:
+        """Calibrate the scores by the plurality vote. Return None where they tell nothing."""
+        if self.is_calibrated:
+            return batch.leading_scores
+        if not has_features(batch):
+            return None
+        estimate = ClassConditional(check_order=self.check_order).fit(batch)
+        return estimate.proba if estimate.has_signal else None
+
+    def _calibrate(self, batch: Batch, likelihood: FloatArray) -> Calibration:
+        unchanged = Calibration.unchanged(batch.scores, batch.labels.n_classes)
+        if self.is_calibrated:
+            return unchanged
+        if has_features(batch):
+            return calibrate(Calibration.start(batch), batch, likelihood.astype(np.float32))[0]
+        log_shares = np.log(self.panel.labellers.class_shares)
+        return replace(unchanged, softmax=ConditionalLogit(unchanged.softmax.slopes, log_shares))
+
+
+def has_features(batch: Batch) -> bool:
+    """Tell whether any of the scores come from a trained model."""
+    return any(target != "nothing" for target in batch.trained_on.values())
+
+
+def _lift(proba: FloatArray, shares: FloatArray) -> FloatArray:
+    """Return log P(class | features) / P(class)."""
+    return np.log(LEAST_LIFT + (1 - LEAST_LIFT) * proba / (shares[:, None] + 1e-12))
+
+
+def _held_out_likelihood(panel: Panel, labels: Labels) -> FloatArray:
+    """Judge each verified row by matrices that have not counted its answer."""
+    likelihood, known = panel.likelihood(labels), np.flatnonzero(labels.is_verified)
+    for fold in range(min(N_FOLDS, len(known))):
+        rows = known[fold::N_FOLDS]
+        likelihood[:, rows] = panel.without(labels[rows]).likelihood(labels[rows])
+    return likelihood
