@@ -1,0 +1,248 @@
+// One row at a time. The next is shown only once the server has the answer on disk.
+
+import { byId, className, count, element } from "./dom.js";
+import { setUpFinder } from "./finder.js";
+import { showProgress } from "./progress.js";
+
+const POLL_MS = 500;
+const LONG = 30; // characters, past which a cell takes a line of its own
+const SHORT_NAME = 12;
+const MOST_LABELLERS = 8;
+const UNREACHABLE = "The server does not answer. Your earlier answers are saved; run unflip review again.";
+const REASONS = {
+  disputed: "Reviewers disagree",
+  surprising: "An unusual answer",
+  "left blank": "Left blank in a workbook",
+  "class gone": "Its class is gone",
+};
+
+// The server keeps a tab's row for it, also over a reload.
+const seat = (sessionStorage.seat ??= crypto.getRandomValues(new Uint32Array(3)).join("-"));
+const reviewer = byId("reviewer");
+reviewer.value = sessionStorage.reviewer ?? reviewer.value;
+const finder = setUpFinder((name, isNew) => answer(isNew ? "new class" : "class", name));
+const undoable = [];
+let question = null;
+let isBusy = false;
+let known = {}; // the last status
+let historyLength = 30;
+
+async function call(name, fields = {}) {
+  const body = JSON.stringify({ seat, reviewer: reviewer.value.trim(), ...fields });
+  const response = await fetch(name, { method: "POST", body }).catch(() => {
+    throw new Error(UNREACHABLE);
+  });
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+// A problem stays on show until whatever reported it reports none.
+const problems = {};
+function report(source, text) {
+  problems[source] = text;
+  const shown = problems.action || problems.status || "";
+  if (shown !== byId("problem").textContent) byId("problem").textContent = shown;
+  byId("problem").hidden = !shown;
+}
+
+// One action at a time: a key pressed in between would answer a row that nobody has seen.
+async function act(action) {
+  if (isBusy) return;
+  isBusy = true;
+  try {
+    await action();
+    report("action", "");
+  } catch (error) {
+    report("action", error.message);
+  } finally {
+    isBusy = false;
+  }
+}
+
+function showContent({ cells, picture }) {
+  const isText = ([, text]) => text.length > LONG || cells.length === 1;
+  const field = (cell) => {
+    const parts = [element("dt", {}, cell[0]), element("dd", {}, cell[1])];
+    return element("div", { className: isText(cell) ? "text" : "" }, ...parts);
+  };
+  const textsFirst = cells.toSorted((a, b) => isText(b) - isText(a));
+  byId("content").replaceChildren(element("dl", {}, ...textsFirst.map(field)));
+  if (picture) byId("content").prepend(element("img", { src: picture, alt: "The row's picture" }));
+  byId("content").scrollTop = 0;
+  byId("row-name").scrollIntoView({ block: "nearest" });
+}
+
+function showChoices({ choices, answer: earlier }) {
+  const areDigits = choices.every((name) => /^\d$/.test(name)); // then each is its own key
+  const buttons = choices.map((name, at) => {
+    const key = areDigits ? name : String((at + 1) % 10);
+    const button = element("button", {}, element("kbd", { ariaHidden: true }, key), className(name));
+    button.dataset.key = key;
+    if (earlier) button.ariaPressed = earlier.label === name;
+    button.addEventListener("click", () => answer("class", name));
+    return button;
+  });
+  byId("choices").replaceChildren(...buttons);
+  byId("choices").classList.toggle("short", choices.every((name) => name.length <= SHORT_NAME));
+}
+
+function showQuestion(next) {
+  question = next;
+  finder.clear();
+  byId("controls").disabled = !next;
+  byId("leave").hidden = !next?.answer;
+  byId("undo").disabled = !undoable.length;
+  byId("remark").replaceChildren(
+    ...(next?.answer ? ["You answered ", said(next.answer)] : next?.is_again ? ["A second look"] : []),
+  );
+  if (next) {
+    byId("row-name").textContent = `Row ${next.number}`;
+    showContent(next);
+    showChoices(next);
+  } else {
+    byId("row-name").textContent = known.is_learning ? "Choosing the next rows…" : "No row is left for you";
+    byId("content").textContent = known.is_learning ? "" : "Press Finish to write the results.";
+  }
+}
+
+function said({ kind, label }) {
+  return label ? className(label) : element("bdi", {}, element("i", {}, kind));
+}
+
+function describeVotes(votes) {
+  return [...Map.groupBy(votes, ([, label]) => label)].map(([label, alike]) => {
+    const names = alike.slice(0, MOST_LABELLERS).map(([labeller]) => labeller);
+    if (alike.length > MOST_LABELLERS) names.push("…");
+    const labellers = element("bdi", {}, names.join(", "));
+    return element("small", {}, `${count(alike.length, "vote")} for `, className(label), ": ", labellers);
+  });
+}
+
+// The given label is told only now, so that it cannot sway the answer.
+function showSaved(saved) {
+  const parts = [`Saved row ${saved.number}: `, said(saved), ". "];
+  if (saved.given === saved.label) parts.push("Its label agrees.");
+  else if (saved.given) parts.push("Its label was ", className(saved.given), ".");
+  byId("saved").replaceChildren(...parts, ...describeVotes(saved.votes));
+}
+
+function answer(kind, label = "") {
+  return act(async () => {
+    const { row, round } = question;
+    const reply = await call("answer", { row, round, kind, label }).catch((error) => {
+      throw new Error(`That answer was not saved. ${error.message}`);
+    });
+    undoable.push({ row, reviewer: reviewer.value.trim() });
+    showSaved(reply.saved);
+    showQuestion(reply.question);
+  });
+}
+
+function undo() {
+  return act(async () => {
+    const reply = await call("undo", undoable.at(-1));
+    undoable.pop();
+    byId("saved").textContent = `Took back the answer to row ${reply.question.number}.`;
+    showQuestion(reply.question);
+  });
+}
+
+const goOn = () => act(async () => showQuestion((await call("next")).question));
+
+function reopen(row) {
+  return act(async () => {
+    showQuestion((await call("reopen", { row })).question);
+    byId("content").focus();
+  });
+}
+
+function showEntries(id, entries, describe) {
+  const list = byId(id).querySelector("ol");
+  const focused = list.querySelector(":focus")?.value;
+  list.replaceChildren(
+    ...entries.map((entry) => {
+      const glimpse = element("small", {}, `Row ${entry.number} · `, element("span", { dir: "auto" }, entry.glimpse));
+      const properties = { value: entry.row, onclick: () => reopen(entry.row) };
+      return element("li", {}, element("button", properties, describe(entry), glimpse));
+    }),
+  );
+  list.querySelector(`[value="${focused}"]`)?.focus();
+}
+
+async function showHistory() {
+  const { answers, n_answers, again, classes } = await call("history", { most: historyLength });
+  finder.setClasses(classes);
+  showEntries("history", answers, said);
+  byId("older").hidden = n_answers <= answers.length;
+  showEntries("again", again, (entry) => REASONS[entry.reason] ?? entry.reason);
+  byId("again").hidden = !again.length;
+}
+
+async function poll() {
+  try {
+    const status = await call("status");
+    if (status.revision !== known.revision) await showHistory();
+    known = status;
+    byId("tally").textContent = count(status.n_answers, "answer");
+    if (status.progress) showProgress(status.progress);
+    report("status", status.problem);
+    if (!question) await goOn();
+  } catch (error) {
+    report("status", error.message);
+  }
+  setTimeout(poll, POLL_MS);
+}
+
+async function finish() {
+  const dialog = byId("results");
+  const show = (title, text, isWorking) => {
+    byId("results-title").textContent = title;
+    byId("results-text").textContent = text;
+    dialog.querySelector("progress").hidden = !isWorking;
+    byId("finish").disabled = isWorking;
+    if (!dialog.open) dialog.showModal();
+  };
+  show("Writing the results…", "The model learns from all the answers, which takes as long as an audit.", true);
+  try {
+    const { lines } = await call("finish");
+    const leaving = "You may close this page, and stop the server with Ctrl-C.";
+    show("The results are written", [...lines, "", leaving].join("\n"), false);
+  } catch (error) {
+    show("The results were not written", `${error.message}\nYour answers are saved.`, false);
+  }
+}
+
+function onKey(event) {
+  if (event.target.matches("input") || byId("results").open) return;
+  const isShortcut = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
+  const isUndo = isShortcut ? event.key === "z" : event.key === "Backspace";
+  if ((isShortcut || event.altKey) && !isUndo) return;
+  const keyed = [...document.querySelectorAll("[data-key]")].find((b) => b.dataset.key === event.key);
+  const button = isUndo ? byId("undo") : event.key === "Escape" ? byId("leave") : keyed;
+  if (button || event.key === "/") event.preventDefault();
+  if (button) {
+    if (!event.repeat && !button.hidden) button.click(); // a held key answers one row, not fifty
+  } else if (/^[\p{L}/]$/u.test(event.key)) {
+    byId("search").focus();
+  }
+}
+
+for (const button of document.querySelectorAll("[data-kind]")) {
+  button.addEventListener("click", () => answer(button.dataset.kind));
+}
+byId("undo").addEventListener("click", undo);
+byId("leave").addEventListener("click", goOn);
+byId("finish").addEventListener("click", finish);
+byId("older").addEventListener("click", () => {
+  historyLength *= 4;
+  act(showHistory);
+});
+reviewer.addEventListener("change", () => {
+  sessionStorage.reviewer = reviewer.value = reviewer.value.trim() || reviewer.defaultValue;
+  reviewer.blur();
+  known.revision = null;
+});
+// A double click would answer the next row too.
+byId("controls").addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), true);
+addEventListener("keydown", onKey);
+goOn().then(poll);

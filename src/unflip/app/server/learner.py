@@ -1,0 +1,79 @@
+"""The slow work of a review: learn from the answers, draw the next rows, write the results."""
+
+from __future__ import annotations
+
+from math import sqrt
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from unflip.app.review.session import Session, finish
+
+if TYPE_CHECKING:
+    from unflip.app.server.desk import Json
+    from unflip.audit import LabelAudit
+
+ROUND_ROWS = 20  # few, so that each is chosen with nearly all the answers known
+HEADROOM = 3  # a round holds this many times the answers that came while the last was drawn
+FORECAST_ROWS = 100
+FORECAST_EVERY = 10  # answers
+MOST_POINTS = 100
+
+
+class Learner:
+    """Brings the audit of a results folder up to date with the answers in its log."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._session = folder, Session(folder)
+        self._n_answers: int | None = None  # when the model last learned
+        self._forecast: tuple[int, Json | None] = (-FORECAST_EVERY, None)
+
+    def learn(self) -> Json:
+        """Draw a round with all that the answers teach, and return the figures for the page."""
+        if self._session.is_stale():
+            self._session = Session(self._folder)
+        session = self._session
+        n_answers, audit = session.n_answers(), session.audit()
+        # The audit's own round stands until it is out of date, since the workbook holds it too.
+        if self._n_answers is not None or len(session.pending()) < ROUND_ROWS:
+            n_new = n_answers - (self._n_answers or n_answers)
+            session.draw(audit, max(ROUND_ROWS, HEADROOM * n_new))
+        self._n_answers = n_answers
+        if abs(n_answers - self._forecast[0]) >= FORECAST_EVERY:
+            self._forecast = n_answers, forecast(audit)
+        return {
+            "n_answers": n_answers,
+            "n_rows": audit.n_rows,
+            "n_verified": audit.n_verified,
+            "n_needed": getattr(audit, "n_answers_needed", 30),
+            "caveat": " ".join(audit.verdict.caveats[-1:]) if not audit.is_measured else "",
+            "noise_rate": list(audit.noise_rate) if audit.is_measured else None,
+            "errors_left": list(audit.errors_left) if audit.is_measured else None,
+            "trail": self._trail(audit),
+            "forecast": self._forecast[1],
+        }
+
+    def finish(self) -> Json:
+        """Audit again with all the answers, and return what the terminal would say."""
+        return {"lines": finish(self._folder).lines}
+
+    def _trail(self, audit: LabelAudit) -> list[list[float]]:
+        """Return [answers, value, low, high] of the errors left, whenever they were measured."""
+        earlier = {n: left for n, left in self._session.figures() if n < audit.n_verified}
+        figures = [*sorted(earlier.items()), (audit.n_verified, audit.errors_left)]
+        points = [[n, *left] for n, left in figures if left.high - left.low < 1]
+        return points[:: -(len(points) // MOST_POINTS + 1)][::-1]
+
+
+def forecast(audit: LabelAudit) -> Json | None:
+    """Say what the next answers would likely buy: labels mended, and a narrower interval."""
+    plan = audit.plan_verification(FORECAST_ROWS, random_state=0)
+    n_rows, left = len(plan.rows), audit.errors_left
+    if not n_rows:
+        return None
+    margin = None
+    if audit.is_measured:
+        # An interval narrows with the root of the sample, and closes as the last rows are checked.
+        n_open = audit.n_rows - audit.n_verified
+        shrinkage = audit.n_verified / (audit.n_verified + n_rows) * (1 - n_rows / n_open)
+        margin = (left.high - left.low) / 2 * sqrt(shrinkage)
+    return {"n_answers": n_rows, "n_fixes": plan.expected_fixes, "margin": margin}
