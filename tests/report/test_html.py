@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from unflip import Estimate, audit_labels
+from unflip import Estimate, Votes, audit_labels
 from unflip.report import render_notebook, render_report
 
 
@@ -84,6 +84,23 @@ def test_slices_are_named_with_their_size_rate_and_mix_up(measured):
         "text contains '<b>' 1,200 rows, 30 verified. Most often dog labelled as cat . "
         "60% 40% to 80%"
     )
+
+
+def test_labellers_are_listed_with_intervals_only_where_there_are_any():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=400)
+    slips = {"<a>": 0.1, "b": 0.15, "c": 0.2, "d": 0.2, "coin": 0.5}
+    votes = pd.DataFrame({name: truth ^ (rng.random(400) < slip) for name, slip in slips.items()})
+    audit = audit_labels(Votes.from_wide(votes.assign(twin=votes.c)))
+    page = render_report(audit)
+    assert "6 labellers. A row's given label is its plurality vote." in page
+    rows = {name: cells for name, *cells in table(page, "labellers")}
+    assert list(rows) == list(audit.labellers.index)
+    assert rows["<a>"][:2] == ["400", f"{audit.labellers.accuracy['<a>']:.0%}"]
+    assert "guess" in rows["coin"][3]
+    assert "Repeats" in rows["c"][3] + rows["twin"][3]
+    assumed = table(render_report(audit.assuming_class_conditional()), "labellers")
+    assert all("% to " in row[2] for row in assumed)
 
 
 def test_a_text_past_the_limit_says_what_is_missing(audit):

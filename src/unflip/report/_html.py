@@ -12,6 +12,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from unflip.report._classes import MixUps
+from unflip.report._labellers import list_labellers
 from unflip.report._suspects import Details, list_suspects, suggested_codes
 from unflip.report._text import one_line, percent, short_names
 
@@ -32,6 +33,7 @@ class Room(NamedTuple):
     part_map: int  # past that, it shows this many
     mix_ups: int
     classes: int
+    labellers: int
     rows: int
     rows_at_once: int
 
@@ -39,8 +41,12 @@ class Room(NamedTuple):
 MOST_ROUNDS = 8
 NAME_LENGTH = 80
 MAP_NAME_LENGTH = 30
-PAGE = Room(whole_map=100, part_map=40, mix_ups=8, classes=1000, rows=3000, rows_at_once=20)
-NOTEBOOK = Room(whole_map=30, part_map=30, mix_ups=5, classes=30, rows=100, rows_at_once=10)
+PAGE = Room(
+    whole_map=100, part_map=40, mix_ups=8, classes=1000, labellers=200, rows=3000, rows_at_once=20
+)
+NOTEBOOK = Room(
+    whole_map=30, part_map=30, mix_ups=5, classes=30, labellers=20, rows=100, rows_at_once=10
+)
 
 
 def render_report(
@@ -158,6 +164,7 @@ def _findings(
         "mix_ups": noise.commonest(room.mix_ups),
         "by_class": noise.by_class(audit, room.classes) if audit.has_intervals else [],
         "slices": [] if slices is None else slices.to_dict("records"),
+        "labellers": list_labellers(audit, names, room.labellers),
         "suspects": suspects,
         "given_choices": sorted(clickable | {row.given for row in suspects.rows}),
         "suggested_choices": sorted(clickable | {row.suggested for row in suspects.rows}),
