@@ -156,10 +156,12 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         with progress_bar("Preparing features") if self.verbose else nullcontext():
             if self.estimator is None:
                 encoded = encoded or Encoded.of(X, embed)
-            features, readable = (X, X) if encoded is None else (encoded.matrix, encoded.readable)
-            task = Task(features, labels, weights, groups, cv, seed, self.n_jobs, report_progress)
+            task = Task(X, labels, weights, groups, cv, seed, self.n_jobs, report_progress)
+            if encoded is not None:
+                X = encoded.readable
+                task = replace(task, X=encoded.matrix, n_dense=encoded.columns.n_dense, raw_X=X)
             self._ensemble, noise = fit_ensemble(self.estimator, task, matrix)
-            self.audit_ = LabelAudit(noise, matrix=matrix, X=readable)
+            self.audit_ = LabelAudit(noise, matrix=matrix, X=X)
         self.classes_, self.transition_matrix_ = labels.classes, self.audit_.transition_matrix
         self._has_signal = noise.has_signal
         if encoded is None:

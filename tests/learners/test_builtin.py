@@ -59,7 +59,7 @@ def test_with_every_row_a_landmark_the_kernel_machine_is_exact(rows, monkeypatch
     gram = centring @ np.exp(-2 * squares / squares.mean()) @ centring
     exact = ExactKernelRidge(np.trace(gram) / 90, kernel="precomputed")
     expected = exact.fit(gram, centring @ targets).predict(gram) + targets.mean(axis=0)
-    assert_allclose(model.scores(X), expected, atol=0.005)
+    assert_allclose(model.linear.scores(model.kernel(X)), expected, atol=0.005)
 
 
 def test_the_stored_trees_predict_as_scikit_learns_do(rows, monkeypatch):

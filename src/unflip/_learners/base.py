@@ -12,8 +12,8 @@ from unflip._core.types import Features, FloatArray
 class View(Protocol):
     """The work on new rows that all of a learner's fits share."""
 
-    def blocks(self, X: Features) -> Iterator[Any]:
-        """Yield consecutive blocks of rows, as the predictors take them."""
+    def map(self, function: Callable[[Any], FloatArray], X: Features) -> Iterator[FloatArray]:
+        """Apply `function` to consecutive blocks of rows, as the predictors take them."""
 
 
 class Predictor(Protocol):

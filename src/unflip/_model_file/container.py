@@ -40,7 +40,7 @@ class RefusedError(Exception):
 
 def write_record(path: Path, record: Record) -> None:
     """Write a record under the current format's version, whole or not at all."""
-    arrays: list[Any] = []
+    arrays: dict[int, tuple[int, Any]] = {}  # by identity: one that is shared is stored once
 
     def pack(value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -48,15 +48,14 @@ def write_record(path: Path, record: Record) -> None:
         if sparse.issparse(value):
             rows = value.tocsr()
             return {"csr": [rows.data, rows.indices, rows.indptr, rows.shape]}
-        arrays.append(value)
-        return {"array": len(arrays) - 1}
+        return {"array": arrays.setdefault(id(value), (len(arrays), value))[0]}
 
     index = json.dumps({"format": FORMAT, "version": VERSION, **record}, default=pack)
     with TemporaryDirectory(prefix=".unflip-", dir=path.parent) as scratch:
         with ZipFile(draft := Path(scratch, path.name), "w") as archive:
             # A ZipInfo has a fixed date, so the same model gives the same bytes.
             archive.writestr(ZipInfo(_INDEX), index, ZIP_DEFLATED)
-            for at, array in enumerate(arrays):
+            for at, array in arrays.values():
                 with archive.open(ZipInfo(f"{at}.npy"), "w", force_zip64=True) as file:
                     np.lib.format.write_array(file, array, allow_pickle=False)
         draft.replace(path)

@@ -206,8 +206,9 @@ def _learner(record: Record) -> Forest | KernelModel | LinearModel:
         case "forest":
             children = record["children"].reshape(-1, 2)
             nodes = np.arange(len(children))[:, None]
-            if not np.all((children > nodes).all(axis=1) | (children == nodes).all(axis=1)):
-                raise ValueError("a tree runs in a circle")
+            leads_on = ((nodes < children) & (children < len(nodes))).all(axis=1)
+            if not np.all(leads_on | (children == nodes).all(axis=1)):
+                raise ValueError("a tree runs in a circle, or off its end")
             return Forest(*_values(record, *_FOREST))
         case "rbf":
             kernel = Kernel(record["landmarks"], record["feature_scale"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -24,12 +25,12 @@ class Ensemble:
 
     def true_class_proba(self, X: Features) -> FloatArray:
         """Return p, (n_rows, n_classes): what labels are judged by."""
-        parts = [
-            self.combiner.proba(
-                {name: own.predict_proba(block) for name, own in self.members.items()}
-            )
-            for block in self.view.blocks(X)
-        ]
+
+        def predict(block: Any) -> FloatArray:
+            sources = {name: own.predict_proba(block) for name, own in self.members.items()}
+            return self.combiner.proba(sources)
+
+        parts = list(self.view.map(predict, X))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def predict_proba(self, X: Features) -> FloatArray:

@@ -1,16 +1,17 @@
 """A random forest as plain arrays."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from unflip._core.blocks import row_blocks
 from unflip._core.types import FloatArray, IntArray
 
-DENSE_VOTES = 20  # a sparse product costs about as much for each vote as so many dense values
-WALKERS = 2**16  # pairs of a row and a tree
+DENSE_CLASSES = 20  # a sparse product costs about as much for each vote as so many dense values
+WALKERS = 2**15  # pairs of a row and a tree
+FIRST_STEPS, LATER_STEPS = 8, 4  # before those that have arrived are dropped, which costs a step
 
 
 @dataclass(frozen=True)
@@ -25,36 +26,60 @@ class Forest:
 
     def scores(self, X: FloatArray) -> FloatArray:
         """Average the class shares of the leaves that each row falls in."""
-        blocks = row_blocks(len(X), len(self.roots), 2**19)
-        return np.concatenate([self.votes(self._leaves(X[rows])) for rows in blocks])
-
-    def _leaves(self, X: FloatArray) -> IntArray:
-        """Return (n_rows, n_trees) leaves, a few trees at a time so that they stay in the cache."""
-        groups = np.array_split(self.roots, -(-len(self.roots) * len(X) // WALKERS))
-        return np.concatenate([self._walk(X, roots) for roots in groups]).T
-
-    def _walk(self, X: FloatArray, roots: IntArray) -> IntArray:
-        leaves = roots.astype(np.intp).repeat(len(X))
-        moving, nodes = np.arange(len(leaves)), leaves
-        starts, values = np.tile(np.arange(len(X)) * X.shape[1], len(roots)), X.ravel()
-        while len(moving):
-            for _ in range(4):  # dropping the rows that have arrived costs as much as a step
-                right = values.take(starts + self.feature.take(nodes)) > self.threshold.take(nodes)
-                nodes = self.children.take(2 * nodes + right).astype(np.intp)
-            leaves[moving] = nodes
-            onward = np.flatnonzero(self.children.take(2 * nodes) != nodes)
-            moving, nodes, starts = moving.take(onward), nodes.take(onward), starts.take(onward)
-        return leaves.reshape(len(roots), len(X))
+        X, n_trees = np.ascontiguousarray(X, np.float32), len(self.roots)
+        # A few trees at a time, so that they stay in the cache.
+        groups = np.array_split(self.roots, min(-(-n_trees * len(X) // WALKERS), n_trees))
+        leaves = np.concatenate([self._walk(X, roots) for roots in groups]).T.ravel()
+        weights = np.full(len(leaves), 1 / n_trees, np.float32)
+        return self._sum_shares(weights, leaves, np.arange(0, len(leaves) + 1, n_trees))
 
     def votes(self, leaves: IntArray) -> FloatArray:
         """Average over each row's (n_rows, n_trees) leaves. A tree at −1 has no vote."""
         votes = leaves >= 0
         n_votes = votes.sum(axis=1)
         weights = np.repeat(1 / np.maximum(n_votes, 1), n_votes).astype(np.float32)
-        visits = sparse.csr_array(
-            (weights, leaves[votes], np.append(0, n_votes.cumsum())),
-            shape=(len(leaves), len(self.feature)),
+        return self._sum_shares(weights, leaves[votes], np.append(0, n_votes.cumsum()))
+
+    def first_trees(self, n_trees: int) -> "Forest":
+        """Return a forest of at most so many of these trees."""
+        end = self.roots[n_trees] if n_trees < len(self.roots) else len(self.feature)
+        nodes = (
+            self.feature[:end].copy(),
+            self.threshold[:end].copy(),
+            self.children[: 2 * end].copy(),
         )
-        if DENSE_VOTES * visits.nnz > np.prod(self.shares.shape):
-            return np.asarray(visits @ self.shares.toarray())
-        return np.asarray((visits @ self.shares).toarray())
+        return Forest(self.roots[:n_trees], *nodes, self.shares[:end])
+
+    def _walk(self, X: FloatArray, roots: IntArray) -> IntArray:
+        """Return (n_trees, n_rows) leaves."""
+        feature, threshold, children = self._by_side
+        leaves = (2 * roots.astype(np.intp)).repeat(len(X))
+        moving, nodes = np.arange(len(leaves)), leaves
+        starts, values = np.tile(np.arange(len(X)) * X.shape[1], len(roots)), X.ravel()
+        n_steps = FIRST_STEPS
+        while len(moving):
+            for _ in range(n_steps):
+                cells = feature.take(nodes, mode="clip")
+                cells += starts
+                nodes += values.take(cells, mode="clip") > threshold.take(nodes, mode="clip")
+                nodes = children.take(nodes, mode="clip")
+            leaves[moving] = nodes
+            onward = np.flatnonzero(children.take(nodes) != nodes)
+            moving, nodes, starts = moving.take(onward), nodes.take(onward), starts.take(onward)
+            n_steps = LATER_STEPS
+        return (leaves >> 1).reshape(len(roots), len(X))
+
+    def _sum_shares(self, weights: FloatArray, leaves: IntArray, starts: IntArray) -> FloatArray:
+        visits = sparse.csr_array((weights, leaves, starts), (len(starts) - 1, len(self.feature)))
+        sums = visits @ self._shares
+        return np.asarray(sums.toarray() if sparse.issparse(sums) else sums)
+
+    @cached_property
+    def _by_side(self) -> tuple[IntArray, FloatArray, IntArray]:
+        """The nodes numbered in twos, so that adding a comparison leads to a child."""
+        feature, children = self.feature.astype(np.intp), self.children.astype(np.intp)
+        return feature.repeat(2), self.threshold.repeat(2), 2 * children
+
+    @cached_property
+    def _shares(self) -> Any:
+        return self.shares.toarray() if self.shares.shape[1] <= DENSE_CLASSES else self.shares

@@ -35,11 +35,6 @@ class KernelModel:
     kernel: Kernel
     linear: LinearModel
 
-    def scores(self, X: FloatArray) -> FloatArray:
-        """Return (n_rows, n_classes) scores."""
-        blocks = row_blocks(len(X), len(self.kernel.landmarks), BLOCK_CELLS)
-        return np.concatenate([self.linear.scores(self.kernel(X[rows])) for rows in blocks])
-
 
 class KernelRidge:
     """Rows, prepared once for any targets. `stretch` gives the features' relative scales."""

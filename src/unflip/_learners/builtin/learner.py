@@ -36,7 +36,7 @@ class BuiltinLearner:
 
     def __init__(self, task: Task) -> None:
         self._task, self._rng = task, np.random.default_rng(task.seed)
-        self.view = BuiltinView(fit_view(task.X, task.labels.n_classes, self._rng))
+        self.view = BuiltinView(fit_view(task.X, task.labels.n_classes, self._rng, task.n_dense))
         self._everything = everything = self.view.scaling.transform(task.X)
         units = _held_out_together(task)
         self._rows = _training_rows(task, units, self._rng)

@@ -1,6 +1,6 @@
 """The built-in learner's fitted members. Each turns rows into probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from unflip._core.blocks import row_blocks
 from unflip._core.threads import map_threads
 from unflip._core.types import FloatArray, IntArray
 from unflip._learners.builtin.forest import Forest
-from unflip._learners.builtin.kernel import KernelModel
+from unflip._learners.builtin.kernel import Kernel, KernelModel
 from unflip._linear.solver import LinearModel
 
 SOFTNESS = 0.03
@@ -22,12 +22,19 @@ class Rows:
 
     dense: FloatArray
     sparse: Any = None
+    _similarities: dict[int, FloatArray] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.dense)
 
     def __getitem__(self, rows: slice | IntArray) -> "Rows":
         return Rows(self.dense[rows], None if self.sparse is None else self.sparse[rows])
+
+    def similarities(self, kernel: Kernel) -> FloatArray:
+        """Return the kernel's values, computed once for all the models that share its landmarks."""
+        if (key := id(kernel.landmarks)) not in self._similarities:
+            self._similarities[key] = kernel(self.dense)
+        return self._similarities[key]
 
 
 @dataclass(frozen=True)
@@ -40,17 +47,18 @@ class Member:
 
     def predict_proba(self, X: Rows) -> FloatArray:
         """Return (n_rows, n_classes) probabilities."""
-        blocks = row_blocks(len(X), 1, BLOCK_ROWS)
-        return np.concatenate([*map_threads(lambda rows: self._predict(X[rows]), blocks)])
-
-    def _predict(self, X: Rows) -> FloatArray:
-        parts = [
-            model.predict_proba(X.sparse if self.reads_sparse else X.dense)
-            if isinstance(model, LinearModel)
-            else as_probabilities(model.scores(X.dense), self.softness)
-            for model in self.models
-        ]
+        if len(X) > BLOCK_ROWS:
+            blocks = row_blocks(len(X), 1, BLOCK_ROWS)
+            return np.concatenate([*map_threads(lambda rows: self.predict_proba(X[rows]), blocks)])
+        parts = [self._predict(model, X) for model in self.models]
         return np.mean(parts, axis=0, dtype=np.float32)  # type: ignore[no-any-return]
+
+    def _predict(self, model: Forest | KernelModel | LinearModel, X: Rows) -> FloatArray:
+        if isinstance(model, LinearModel):
+            return model.predict_proba(X.sparse if self.reads_sparse else X.dense)
+        if isinstance(model, Forest):
+            return as_probabilities(model.scores(X.dense), self.softness)
+        return as_probabilities(model.linear.scores(X.similarities(model.kernel)), self.softness)
 
 
 def as_probabilities(scores: FloatArray, softness: float = SOFTNESS) -> FloatArray:

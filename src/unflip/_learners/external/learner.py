@@ -1,6 +1,6 @@
 """Any scikit-learn classifier as a learner."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -24,9 +24,11 @@ PLENTY_ROWS = 20_000  # with more, further rounds gain too little for their time
 class WholeView:
     """X as the user passed it, in one block."""
 
-    def blocks(self, X: Features) -> Iterator[SharedSteps]:
-        """Yield X, ready to go once through any transformers that the fits share."""
-        yield SharedSteps(X)
+    def map(
+        self, function: Callable[[SharedSteps], FloatArray], X: Features
+    ) -> Iterator[FloatArray]:
+        """Apply `function` to X, ready to go once through any transformers that the fits share."""
+        yield function(SharedSteps(X))
 
 
 @dataclass(frozen=True)
