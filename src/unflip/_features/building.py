@@ -1,5 +1,6 @@
 """From a training table to its features, for the library and the command alike."""
 
+import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,7 @@ from unflip._core.types import Features
 from unflip._features.frames import as_cells, column_names, is_matrix, split_columns
 from unflip._features.matrix import ColumnEncoders, Matrix
 from unflip._features.selection import Choice, choose_encoders, text_encoders
+from unflip._pictures.columns import count_files, sample_pictures
 
 
 class NothingToLearnError(ValueError):
@@ -67,6 +69,9 @@ class Encoded:
             else choose_encoders(name, data[name], notation, embed)
             for name in names
         }
+        for name, own in choices.items():
+            if isinstance(own, str):
+                choices[name] = re.sub(r"--embed (\S+)", r"embed='\1'", own)
         found = cls.of_choices(choices, data, notation, "X", "Pass columns that describe the rows.")
         for name, reason in found.left_out.items():
             if not is_plain(data[name]):
@@ -77,4 +82,5 @@ class Encoded:
 
 
 def _holds_text(cells: Any) -> bool:
-    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
+    is_text = cells.type in (pa.string(), pa.large_string())
+    return is_text and not count_files(sample_pictures(cells))

@@ -13,8 +13,10 @@ from unflip._core.blocks import row_blocks
 from unflip._core.labels import describe
 from unflip._core.threads import map_threads
 from unflip._core.types import Features, FloatArray
+from unflip._features.embedding import AUTO, Embedding
 from unflip._features.encoders import Category, Date, Flag, Number
 from unflip._features.frames import as_cells, column_names, split_columns
+from unflip._features.images import ImageEmbedding, is_image_model
 from unflip._features.selection import DenseEncoder, Encoder, Pretrained, Vectors
 from unflip._features.tfidf import Tfidf
 
@@ -140,8 +142,14 @@ class ColumnEncoders:
         return 0 if self.balance is None else len(self.balance.center)
 
     def with_embedding_from(self, place: str) -> Self:
-        """Take the embedding model from a hub name or folder."""
-        dense = (e.moved_to(place) if isinstance(e, Pretrained) else e for e in self.dense)
+        """Take the pretrained model from a hub name or folder, for the columns that it suits."""
+        kind = ImageEmbedding if is_image_model(place) else Embedding
+        dense = (
+            e.moved_to(place)
+            if isinstance(e, Pretrained) and (place == AUTO or type(e) is kind)
+            else e
+            for e in self.dense
+        )
         return replace(self, dense=tuple(dense))
 
     def transform(self, X: Features) -> Features:

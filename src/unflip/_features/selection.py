@@ -15,9 +15,10 @@ from unflip._cells.text import Cells, distinct_folded, is_plain, matches, sample
 from unflip._core.types import FloatArray, IntArray
 from unflip._features.embedding import Embedding
 from unflip._features.encoders import Category, Date, Flag, Number, Vector
+from unflip._features.images import ImageEmbedding, choose_image_encoder, is_image_model
 from unflip._features.tfidf import UNSPACED, Tfidf
 
-Pretrained: TypeAlias = Embedding
+Pretrained: TypeAlias = Embedding | ImageEmbedding
 Vectors: TypeAlias = Vector | Pretrained
 DenseEncoder: TypeAlias = Number | Date | Flag | Category | Vectors
 Encoder: TypeAlias = DenseEncoder | Tfidf
@@ -51,6 +52,8 @@ def choose_encoders(
         return [Vector(name, *widths)] if len(widths) == 1 else "holds lists of different lengths"
     if not is_plain(cells):
         return "holds lists, records or bytes"
+    if (pictures := choose_image_encoder(name, cells, embed)) is not None:
+        return pictures if isinstance(pictures, str) else [pictures]
     if labels is None and pa.types.is_boolean(cells.type):
         return [Flag(name)]
     encoder = _number_or_date(name, cells)
@@ -72,7 +75,7 @@ def text_encoders(name: str, cells: Cells, embed: str | None) -> Choice:
     """Fit TF-IDF to a column of free text, and beside it any embedding that was asked for."""
     tfidf = Tfidf.fit(name, cells)
     encoders: list[Encoder] = [tfidf] if len(tfidf.idf) else []
-    if embed is not None:
+    if embed is not None and not is_image_model(embed):
         encoders.append(Embedding.fit(name, embed))
     return encoders or "no word occurs twice"
 

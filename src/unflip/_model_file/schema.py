@@ -14,6 +14,7 @@ import numpy as np
 from unflip._cells.notation import Notation
 from unflip._features.embedding import Embedding
 from unflip._features.encoders import Category, Date, Flag, Number, Vector
+from unflip._features.images import ImageEmbedding
 from unflip._features.matrix import Balance, ColumnEncoders, Matrix
 from unflip._features.selection import Encoder
 from unflip._features.tfidf import Tfidf, Tokenizer
@@ -126,6 +127,8 @@ def _column_record(encoder: Encoder) -> Record:
             return {"kind": "category"} | _record(encoder, "values", "hash_bits")
         case Embedding():
             return {"kind": "embedded_text"} | _record(encoder, "model", "probe")
+        case ImageEmbedding():
+            return {"kind": "embedded_picture"} | _record(encoder, "model", "probe")
         case Tfidf():
             cuts = "max_characters", "stands_alone", "piece_lengths", "max_word_length"
             terms = _record(encoder, "words", "pairs", "pieces", "idf")
@@ -147,6 +150,8 @@ def _column(record: Record) -> Encoder:
             return Category(name, tuple(record["values"]), record["hash_bits"])
         case "embedded_text":
             return Embedding(name, record["model"], record["probe"])
+        case "embedded_picture":
+            return ImageEmbedding(name, record["model"], record["probe"])
         case "tfidf":
             tokenizer = Tokenizer(
                 record["max_characters"],

@@ -16,6 +16,7 @@ from unflip._features.selection import Choice, choose_encoders
 from unflip._features.tfidf import Tfidf
 from unflip.app.dataset import Dataset
 from unflip.app.options import AuditOptions
+from unflip.app.pictures import with_full_paths
 from unflip.app.tables.table import name_key
 
 _ADVICE = "Add columns that describe the rows, or pass --use COLUMN or --probabilities FILE."
@@ -23,7 +24,8 @@ _ADVICE = "Add columns that describe the rows, or pass --use COLUMN or --probabi
 
 def build_features(dataset: Dataset, options: AuditOptions) -> Encoded:
     """Choose the columns to learn from, and encode the audited rows."""
-    data, source = dataset.audited_data, options.source
+    source = options.source
+    data = with_full_paths(dataset.audited_data, source)
     notation = Notation.of(data.columns, source.decimal, source.dates, dataset.table.delimiter)
     choices = _choose(dataset, data, notation, options)
     found = Encoded.of_choices(choices, data, notation, dataset.table.file_name, _ADVICE)

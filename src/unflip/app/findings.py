@@ -12,6 +12,7 @@ from unflip._model_file.model import Model
 from unflip.app.columns import build_features
 from unflip.app.dataset import Dataset
 from unflip.app.options import AuditOptions
+from unflip.app.pictures import with_full_paths
 from unflip.app.probabilities import load_probabilities
 from unflip.app.progress import long_step
 from unflip.app.terminal import count, step
@@ -46,7 +47,8 @@ def audit_by_learning(dataset: Dataset, options: AuditOptions) -> Findings:
     model = replace(fitted.estimator_, merges_spellings=dataset.classes.merges)
     guesses = np.empty(0, int)
     if len(dataset.unlabelled):
-        X = model.columns.encode(dataset.table.data.take(dataset.unlabelled))
+        rows = with_full_paths(dataset.table.data.take(dataset.unlabelled), options.source)
+        X = model.columns.encode(rows)
         guesses = model.ensemble.predict_proba(X).argmax(axis=1)
     per_row = _per_row(dataset, fitted.audit_, guesses)
     return Findings(fitted.audit_, *per_row, model, encoded.used, encoded.left_out)

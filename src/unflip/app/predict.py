@@ -13,6 +13,7 @@ from unflip._cells.notation import Notation
 from unflip._cells.text import is_filled
 from unflip._core.labels import MISSING, Labels
 from unflip._core.types import Features, FloatArray, IntArray
+from unflip._features.images import ImageEmbedding
 from unflip._features.matrix import ColumnEncoders, Matrix
 from unflip._model_file.model import Model
 from unflip._model_file.schema import read_model
@@ -20,6 +21,7 @@ from unflip._noise.class_conditional.known import KnownMatrix
 from unflip._noise.model import error_probability
 from unflip.app.classes import Classes
 from unflip.app.options import Source
+from unflip.app.pictures import picture_notes, with_full_paths
 from unflip.app.progress import long_step
 from unflip.app.staging import refuse_overwriting, staged
 from unflip.app.tables import Table, read_batches
@@ -42,16 +44,22 @@ def run_predict(
     places = _find_columns(first, columns, label)
     columns.check_kinds(_select(first, places))
     notation = _notation(first, source, columns.notation)
+    has_pictures = any(isinstance(encoder, ImageEmbedding) for encoder in columns.dense)
     tally: Counter[str] = Counter()
 
     def predicted() -> Iterator[Any]:
         for batch in chain([first], batches):
-            X = columns.encode(_select(batch, places), notation)
+            cells = _select(batch, places)
+            X = columns.encode(with_full_paths(cells, source) if has_pictures else cells, notation)
             yield with_columns(batch.data, _predict(model, X, batch, label, tally))
 
-    with long_step(f"Predicting {source.path.name}"), staged(out.parent) as scratch:
+    with (
+        long_step(f"Predicting {source.path.name}"),
+        picture_notes(source) as remarks,
+        staged(out.parent) as scratch,
+    ):
         write_table(scratch / out.name, predicted())
-    lines = [f"Wrote {count(tally['rows'], 'row')} to {out}"]
+    lines = [f"Wrote {count(tally['rows'], 'row')} to {out}", *first.notes, *remarks]
     if label is not None:
         lines.append(f"Suspect rows: {tally['suspect']:,}.")
     if tally["unknown"]:

@@ -40,7 +40,7 @@ def _from_array(path: Path, classes: Classes) -> FloatArray:
 
 
 def _from_table(path: Path, classes: Classes) -> FloatArray:
-    source = Source(path)
+    source = Source(path, header=True)
     table = read_table(source, classes.names)
     notation = Notation.of(table.data.columns, None, None, table.delimiter)
     columns = {
