@@ -44,17 +44,21 @@ def cases(folder, suite, only=None):
     """`synthetic` corrupts clean tables; `real` and `verified` keep the noise they came with."""
     for name, table in tables(folder, "clean" if suite == "synthetic" else "real", only):
         rng = np.random.default_rng(zlib.crc32(name.encode()))
-        table = table.iloc[rng.permutation(len(table))[:MAX_ROWS]]
-        classes, gold = np.unique(table["gold"].to_numpy(str), return_inverse=True)
-        X = features(table.drop(columns=["gold", "label"], errors="ignore"))
-        n, K = int(len(gold) * TRAIN_SHARE), len(classes)
-        if suite == "synthetic":
-            labels = {kind: corrupt(gold, noise_matrix(kind, K, rng), rng) for kind in NOISES}
-        else:
-            labels = {suite: np.searchsorted(classes, table["label"].to_numpy(str))}
-        verified = np.arange(n) < (min(max(100, 10 * K), n // 5) if suite == "verified" else 0)
-        for noise, noisy in labels.items():
-            yield Case(name, noise, X[:n], noisy[:n], gold[:n], verified, X[n:], gold[n:], K)
+        yield from table_cases(name, table, suite, rng)
+
+
+def table_cases(name, table, suite, rng, max_rows=MAX_ROWS):
+    table = table.iloc[rng.permutation(len(table))[:max_rows]]
+    classes, gold = np.unique(table["gold"].to_numpy(str), return_inverse=True)
+    X = features(table.drop(columns=["gold", "label"], errors="ignore"))
+    n, K = int(len(gold) * TRAIN_SHARE), len(classes)
+    if suite == "synthetic":
+        labels = {kind: corrupt(gold, noise_matrix(kind, K, rng), rng) for kind in NOISES}
+    else:
+        labels = {suite: np.searchsorted(classes, table["label"].to_numpy(str))}
+    verified = np.arange(n) < (min(max(100, 10 * K), n // 5) if suite == "verified" else 0)
+    for noise, noisy in labels.items():
+        yield Case(name, noise, X[:n], noisy[:n], gold[:n], verified, X[n:], gold[n:], K)
 
 
 def features(table):

@@ -125,10 +125,10 @@ def unflip_model(learner):
     return NoisyLabelClassifier(estimator, random_state=0)
 
 
-def unflip_audit(y, proba):
+def unflip_audit(y, proba, n_classes=None):
     from unflip import audit_labels
 
-    audit = audit_labels(y, proba)
+    audit = audit_labels(y, proba, labels=n_classes and np.arange(n_classes))
     error = audit.error_probability
     return Answer(matrix=audit.transition_matrix, suspicion=error, flags=error > 0.5)
 
