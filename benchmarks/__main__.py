@@ -17,6 +17,8 @@ PARTS = {
     "large": "four inputs of a million rows or a billion cells",
     "natarajan": "the results of Natarajan et al. (2013)",
     "command": "`unflip audit` on tables with real noise",
+    "network": "a convolutional network with unflip.torch; needs PyTorch",
+    "images": "`unflip audit` on a folder of pictures; needs the `images` extra",
     "evaluation_coverage": "how often a corrected score's interval holds the truth",
 }
 

@@ -1,5 +1,7 @@
 """Sphinx settings. Neither building the manual nor reading it needs the network."""
 
+from importlib.util import find_spec
+
 import unflip
 
 project = "unflip"
@@ -25,7 +27,7 @@ autodoc_default_options = {
     "members": True,
     "member-order": "bysource",
     # Show what a class inherits from unflip, but not what it inherits from these.
-    "inherited-members": "BaseEstimator, ClassifierMixin, _MetadataRequester, tuple",
+    "inherited-members": "BaseEstimator, ClassifierMixin, _MetadataRequester, Module, tuple",
 }
 napoleon_custom_sections = [("Attributes", "params_style")]
 strip_signature_backslash = True  # keeps the underscore of `classes_`
@@ -39,6 +41,9 @@ sphinx_gallery_conf = {
     "remove_config_comments": True,
     "write_computation_times": False,
 }
+if find_spec("torch") is None:  # the example that needs it is then shown, but not run
+    autodoc_mock_imports = ["torch"]
+    sphinx_gallery_conf["filename_pattern"] = r"plot_(?!pytorch)"
 
 html_theme = "furo"
 html_title = f"unflip {release}"

@@ -5,6 +5,7 @@ import re
 import shlex
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 from pkgutil import walk_packages
@@ -38,6 +39,7 @@ def can_run(arguments):
     inputs = [word for before, word in pairwise(arguments) if before != "--out"]
     return (
         all(Path(word).exists() for word in inputs if re.search(r"\.[a-z]+$|^\[|^[A-Z]+$", word))
+        and arguments[0] != "review"  # it serves until it is stopped
         and not {"|", ">", "&&"} & set(arguments)
         and ("--embed" not in arguments or os.environ.get("UNFLIP_TEST_DOWNLOADS") == "1")
     )
@@ -60,6 +62,8 @@ def run_unflip(monkeypatch, capsys):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if any(snippets(p))], ids=lambda page: page.name)
 def test_snippets_run(page, run_unflip, tmp_path, monkeypatch, request):
+    if page.name == "pytorch.md":
+        pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(plt, "show", lambda: None)
     request.addfinalizer(lambda: plt.close("all"))
@@ -81,9 +85,11 @@ def test_the_readme_has_python_and_commands_to_run():
 
 def test_the_api_reference_lists_exactly_the_public_names():
     found = (module.name for module in walk_packages(unflip.__path__, "unflip."))
-    public = [import_module(name) for name in found if not re.search(r"\._|\.app\b", name)]
+    hidden = r"\._|\.app\b" if find_spec("torch") else r"\._|\.app\b|\.torch\b"
+    public = [import_module(name) for name in found if not re.search(hidden, name)]
     members = {getattr(m, name) for m in [unflip, *public] for name in getattr(m, "__all__", [])}
     page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
     names = re.findall(r"^ +(unflip[\w.]*)\.(\w+)$", page, re.MULTILINE)
+    names = [(module, name) for module, name in names if not re.search(hidden, module)]
     listed = {getattr(import_module(module), name) for module, name in names}
     assert listed == {member for member in members if not isinstance(member, ModuleType)}
