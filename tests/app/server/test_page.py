@@ -1,7 +1,9 @@
 """The page in a real Chromium. Every test also fails on a script error or a foreign request."""
 
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 from unflip.app.review.session import Session
@@ -138,3 +140,22 @@ def test_digits_are_their_own_keys(visit, start, write_audited, tmp_path):
     write_audited(tmp_path, list("0123456789"), 200)
     row = answer(visit(start(tmp_path / "out")), "7")
     assert logged(tmp_path / "out") == {row: "7"}
+
+
+def test_a_picture_shows_before_the_answer_and_its_votes_after(visit, start, unflip, tmp_path):
+    (tmp_path / "cat").mkdir()
+    Image.new("RGB", (40, 30), "red").save(tmp_path / "cat" / "1.png")
+    votes = {name: ["cat", "dog"] * 30 for name in ("first", "second", "third")}
+    table = pd.DataFrame({"file": "cat/1.png", **votes})
+    table.loc[::3, "third"] = "dog"
+    table.to_csv("votes.csv", index=False)
+    np.save("proba.npy", [[0.8, 0.2], [0.2, 0.8]] * 30)
+    labels = [word for name in votes for word in ("--label", name)]
+    unflip("audit", "votes.csv", *labels, "--probabilities", "proba.npy", "--out", "out")
+    page = visit(start(tmp_path / "out"))
+    expect(page.locator("#content img")).to_have_js_property("naturalWidth", 40)
+    assert page.locator("#content").inner_text() == ""  # the path would tell the label
+    row = answer(page, "1")
+    expect(page.locator("#saved")).to_contain_text(
+        f"votes for {table['first'][row]} (first, second"
+    )

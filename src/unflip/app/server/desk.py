@@ -151,17 +151,22 @@ class Desk:
             # In the classes' own order, which does not tell the label from the model's guess.
             likely = [name for name in (shown.label, *question.likely) if name]
             offered = list(dict.fromkeys(likely))[: N_KEYS - 1]
-            classes = [name for name in classes if name in offered]
+            classes = tuple(name for name in classes if name in offered)
         return {
             "row": (row := self.session.serial(question.row)),
             "round": question.round,
             "number": shown.number,
-            "cells": list(shown.cells.items()),
+            "cells": [cell for cell in shown.cells.items() if not _names(cell[1], shown.picture)],
             "picture": f"picture/{row}" if shown.picture else None,
             "choices": classes,
             "is_again": bool(question.again),
             "answer": earlier and {"kind": earlier.kind, "label": earlier.label},
         }
+
+
+def _names(text: str, picture: str) -> bool:
+    """Whether a cell is the picture's path, whose folder or name often tells the label."""
+    return bool(picture) and text.strip().endswith(Path(picture).name)
 
 
 def _entry(session: Session, at: int, **fields: str) -> Json:

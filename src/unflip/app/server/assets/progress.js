@@ -41,8 +41,9 @@ export function showProgress(progress) {
     showShare("noise-rate", progress.noise_rate);
     showShare("errors-left", progress.errors_left);
     showTrail(progress.trail);
-    const left = count(progress.errors_left[0] * progress.n_rows, "row");
-    byId("rows-left").textContent = `About ${left} would be wrong if you finished now. Ranges are 95% intervals.`;
+    const [, low, high] = progress.errors_left.map((share) => Math.round(share * progress.n_rows));
+    const rows = low === high ? count(high, "row") : `${low.toLocaleString("en")} to ${count(high, "row")}`;
+    byId("rows-left").textContent = `${rows} would be wrong if you finished now. Ranges are 95% intervals.`;
   } else {
     const { n_verified: value, n_needed } = progress;
     byId("needed").textContent = n_needed

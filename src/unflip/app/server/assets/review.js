@@ -113,8 +113,8 @@ function describeVotes(votes) {
   return [...Map.groupBy(votes, ([, label]) => label)].map(([label, alike]) => {
     const names = alike.slice(0, MOST_LABELLERS).map(([labeller]) => labeller);
     if (alike.length > MOST_LABELLERS) names.push("…");
-    const labellers = element("bdi", {}, names.join(", "));
-    return element("small", {}, `${count(alike.length, "vote")} for `, className(label), ": ", labellers);
+    const labellers = element("span", { dir: "auto" }, names.join(", "));
+    return element("small", {}, `${count(alike.length, "vote")} for `, className(label), " (", labellers, ")");
   });
 }
 
