@@ -2,6 +2,7 @@
 
 import datetime
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -40,8 +41,7 @@ EXPECTED_FAILURES = {
 
 @pytest.fixture(autouse=True)
 def small_forests(monkeypatch):
-    monkeypatch.setattr(growing, "LEAST_TREES", 16)
-    monkeypatch.setattr(growing, "MOST_TREES", 16)
+    monkeypatch.setattr(growing, "SETTINGS", replace(growing.SETTINGS, most_trees=16))
 
 
 @pytest.fixture(scope="module")

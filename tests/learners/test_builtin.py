@@ -1,5 +1,7 @@
 """The built-in learner's parts, against independent implementations."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -11,10 +13,11 @@ from sklearn.kernel_ridge import KernelRidge as ExactKernelRidge
 from sklearn.linear_model import Ridge as ExactRidge
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler, TargetEncoder
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import ExtraTreeClassifier
 
 from unflip._learners.builtin import growing, members, ridge
 from unflip._learners.builtin.kernel import KernelRidge
+from unflip._learners.builtin.settings import SETTINGS
 from unflip._learners.external.forests import is_bagged, out_of_bag
 from unflip._linear.climbing import climb
 
@@ -65,16 +68,16 @@ def test_with_every_row_a_landmark_the_kernel_machine_is_exact(rows, monkeypatch
 def test_the_stored_trees_predict_as_scikit_learns_do(rows, monkeypatch):
     (X, targets), grown = rows, []
 
-    class Recorded(DecisionTreeClassifier):
+    class Recorded(ExtraTreeClassifier):
         def fit(self, *args, **kwargs):
             grown.append(self)
             return super().fit(*args, **kwargs)
 
-    monkeypatch.setattr(growing, "DecisionTreeClassifier", Recorded)
+    monkeypatch.setattr(growing, "ExtraTreeClassifier", Recorded)
     rng = np.random.default_rng(0)
     model = growing.grow_forest(X, targets, np.arange(90), rng.uniform(1, 2, 90), 2, rng).model
     new = rng.normal(size=(700, 4)).astype(np.float32)
-    expected = np.mean([tree.predict_proba(new) for tree in grown], axis=0)
+    expected = np.mean([tree.predict_proba(new) for tree in grown[: SETTINGS.kept_trees]], axis=0)
     assert_allclose(model.scores(new), expected, atol=1e-5)
 
 
@@ -116,7 +119,7 @@ def test_a_transformer_that_may_read_the_labels_rules_out_bags(step, wrap):
 
 
 def test_trees_that_split_on_merged_classes_still_vote_for_the_real_ones(monkeypatch):
-    monkeypatch.setattr(growing, "SPLIT_CLASSES", 8)
+    monkeypatch.setattr(growing, "SETTINGS", replace(SETTINGS, split_classes=8))
     rng, codes = np.random.default_rng(0), np.arange(600) % 40
     X = (10 * rng.normal(size=(40, 6))[codes] + rng.normal(size=(600, 6)) / 9).astype(np.float32)
     grown = growing.grow_forest(X, np.eye(40)[codes], np.arange(600), np.ones(600), 1, rng)
@@ -126,7 +129,7 @@ def test_trees_that_split_on_merged_classes_still_vote_for_the_real_ones(monkeyp
 
 def test_scores_become_probabilities_by_a_softplus():
     scores = np.linspace(-0.9, 2, 500)[None]
-    expected = np.logaddexp(0, scores / members.SOFTNESS)
+    expected = np.logaddexp(0, scores / SETTINGS.softness)
     assert_allclose(members.as_probabilities(scores), expected / expected.sum(), rtol=5e-4)
 
 
@@ -134,3 +137,10 @@ def test_scores_become_probabilities_by_a_softplus():
 @pytest.mark.parametrize("peak", range(5))
 def test_climbing_finds_a_single_peak_from_anywhere(start, peak):
     assert climb(lambda at: -abs(at - peak), 5, start) == peak
+
+
+def test_classes_of_three_rows_are_grown_without_a_warning():
+    codes, rng = np.arange(150) % 50, np.random.default_rng(0)
+    X = (10 * rng.normal(size=(50, 8))[codes] + rng.normal(size=(150, 8))).astype(np.float32)
+    grown = growing.grow_forest(X, np.eye(50)[codes], np.arange(150), np.ones(150), 1, rng)
+    assert np.mean(grown.held_out.argmax(axis=1) == codes) > 0.9

@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -22,8 +23,7 @@ N = 120
 @pytest.fixture(autouse=True)
 def quickly_in_a_temporary_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(growing, "LEAST_TREES", 8)
-    monkeypatch.setattr(growing, "MOST_TREES", 8)
+    monkeypatch.setattr(growing, "SETTINGS", replace(growing.SETTINGS, most_trees=8))
 
 
 @pytest.fixture(scope="module")

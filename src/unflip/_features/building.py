@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from unflip._cells.notation import Notation
 from unflip._cells.text import is_plain
-from unflip._core.types import Features
+from unflip._core.types import Features, FloatArray
 from unflip._features.frames import as_cells, column_names, is_matrix, split_columns
+from unflip._features.images import ImageEmbedding
 from unflip._features.matrix import ColumnEncoders, Matrix
 from unflip._features.selection import Choice, choose_encoders, text_encoders
 from unflip._pictures.columns import count_files, sample_pictures
@@ -34,6 +35,7 @@ class Encoded:
     readable: Features  # the rows as a person would describe them
     used: dict[str, str] = field(default_factory=dict)  # what each column was read as
     left_out: dict[str, str] = field(default_factory=dict)  # and why
+    miniatures: tuple[FloatArray, ...] = ()  # of each column of pictures, to find near-copies by
 
     @classmethod
     def of_choices(
@@ -50,7 +52,9 @@ class Encoded:
         encoders = [encoder for own in chosen.values() for encoder in own]
         columns, matrix = ColumnEncoders.fit_encode(encoders, data, notation)
         used = {column: " and ".join(e.kind for e in own) for column, own in chosen.items()}
-        return cls(columns, matrix, data, used, left_out)
+        pictures = [encoder for encoder in encoders if isinstance(encoder, ImageEmbedding)]
+        miniatures = tuple(own.miniatures(data[own.column]) for own in pictures)
+        return cls(columns, matrix, data, used, left_out, miniatures)
 
     @classmethod
     def of(cls, X: Features, embed: str | None) -> Self:

@@ -200,7 +200,10 @@ def _learner_record(model: Forest | KernelModel | LinearModel) -> Record:
         case Forest():
             return {"kind": "forest"} | _record(model, *_FOREST)
         case KernelModel():
-            kernel = {"landmarks": model.kernel.landmarks, "feature_scale": model.kernel.stretch}
+            kernel = {
+                "landmarks": model.kernel.landmarks,
+                "feature_scale": model.kernel.feature_scale,
+            }
             return {"kind": "rbf"} | kernel | _record(model.linear, "coef", "intercept")
         case LinearModel():
             return {"kind": "logistic"} | _record(model, "coef", "intercept")

@@ -11,7 +11,6 @@ from unflip._cells.text import as_text
 from unflip._core.labels import MISSING
 from unflip._features.building import Encoded
 from unflip._features.encoders import Category, Date, Flag, Number
-from unflip._features.matrix import ColumnEncoders
 from unflip._features.selection import Choice, choose_encoders
 from unflip._features.tfidf import Tfidf
 from unflip.app.dataset import Dataset
@@ -24,39 +23,52 @@ _ADVICE = "Add columns that describe the rows, or pass --use COLUMN or --probabi
 
 def build_features(dataset: Dataset, options: AuditOptions) -> Encoded:
     """Choose the columns to learn from, and encode the audited rows."""
-    source = options.source
-    data = with_full_paths(dataset.audited_data, source)
-    notation = Notation.of(data.columns, source.decimal, source.dates, dataset.table.delimiter)
-    choices = _choose(dataset, data, notation, options)
+    data = with_full_paths(dataset.audited_data, options.source)
+    notation = _notation(dataset, data)
+    choices = _choose(dataset, data, notation, options.embed)
     found = Encoded.of_choices(choices, data, notation, dataset.table.file_name, _ADVICE)
-    assert isinstance(found.columns, ColumnEncoders)
-    return replace(found, readable=_readable(data, found.columns))
+    return replace(found, readable=_readable(data, choices, notation))
+
+
+def readable_columns(dataset: Dataset) -> pd.DataFrame:
+    """Return the columns that describe the audited rows, where no model is learned from them."""
+    data = dataset.audited_data
+    notation = _notation(dataset, data)
+    try:
+        return _readable(data, _choose(dataset, data, notation, None), notation)
+    except ValueError:  # a column can be read in two ways, which must not stop this audit
+        return dataset.content.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+
+
+def _notation(dataset: Dataset, data: Any) -> Notation:
+    source = dataset.options.source
+    return Notation.of(data.columns, source.decimal, source.dates, dataset.table.delimiter)
 
 
 def _choose(
-    dataset: Dataset, data: Any, notation: Notation, options: AuditOptions
+    dataset: Dataset, data: Any, notation: Notation, embed: str | None
 ) -> dict[str, Choice]:
-    forced = set(map(dataset.table.find, options.use))
+    forced = set(map(dataset.table.find, dataset.options.use))
     reasons = dataset.not_learned_from
     labels = np.where(dataset.given == MISSING, dataset.verified, dataset.given)[dataset.audited]
     # Sorted, so that the columns' order and letter case in the file do not change the result.
     names = set(dataset.table.names) - {dataset.label_column}
     return {
         name: reasons.get(name)
-        or choose_encoders(name, data[name], notation, options.embed, labels, name in forced)
+        or choose_encoders(name, data[name], notation, embed, labels, name in forced)
         for name in sorted(names, key=lambda name: (name_key(name), name))
     }
 
 
-def _readable(data: Any, columns: ColumnEncoders) -> pd.DataFrame:
+def _readable(data: Any, choices: dict[str, Choice], notation: Notation) -> pd.DataFrame:
     """Return the columns in use with numbers as numbers, dates as dates and the rest as text."""
     parts = {}
-    for encoder in columns.encoders:
+    for encoder in (own[0] for own in choices.values() if not isinstance(own, str)):
         cells = data[encoder.column]
         if isinstance(encoder, Number):
-            parts[encoder.column] = encoder.read(cells, columns.notation)
+            parts[encoder.column] = encoder.read(cells, notation)
         elif isinstance(encoder, Date):
-            parts[encoder.column] = encoder.read(cells, columns.notation).astype("datetime64[s]")
+            parts[encoder.column] = encoder.read(cells, notation).astype("datetime64[s]")
         elif isinstance(encoder, Category | Flag | Tfidf):
             parts[encoder.column] = pd.arrays.ArrowExtensionArray(as_text(cells))
     return pd.DataFrame(parts, index=range(len(data)))

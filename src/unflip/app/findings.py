@@ -9,11 +9,11 @@ from unflip._core.labels import MISSING
 from unflip._core.types import FloatArray, IntArray
 from unflip._features.building import NothingToLearnError
 from unflip._model_file.model import Model
-from unflip.app.columns import build_features
+from unflip.app.columns import build_features, readable_columns
 from unflip.app.dataset import Dataset
 from unflip.app.options import AuditOptions
 from unflip.app.pictures import with_full_paths
-from unflip.app.probabilities import load_probabilities
+from unflip.app.probabilities import in_the_commands_words, load_probabilities
 from unflip.app.progress import long_step
 from unflip.app.terminal import count, step
 from unflip.audit import LabelAudit, audit_labels
@@ -60,9 +60,11 @@ def audit_by_probabilities(dataset: Dataset, path: Path) -> Findings:
         proba, is_named = load_probabilities(path, dataset.classes, len(dataset.table))
         # Unnamed columns are checked for looking swapped; labels= would skip that.
         labels = dataset.classes.values if is_named else None
-        audit = audit_labels(
-            y_prob=proba[dataset.audited], labels=labels, **dataset.label_arguments()
-        )
+        arguments = dataset.label_arguments()
+        if "y_verified" in arguments:  # only then can the audit say where labels go wrong
+            arguments["X"] = readable_columns(dataset)
+        with in_the_commands_words(path):
+            audit = audit_labels(y_prob=proba[dataset.audited], labels=labels, **arguments)
     scores = proba[dataset.unlabelled] @ np.linalg.pinv(audit.transition_matrix)
     return Findings(audit, *_per_row(dataset, audit, scores.argmax(axis=1)))
 

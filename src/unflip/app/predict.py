@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow.parquet as pq
 
 from unflip._cells.notation import Notation
 from unflip._cells.text import is_filled
 from unflip._core.labels import MISSING, Labels
+from unflip._core.progress import report_progress
 from unflip._core.types import Features, FloatArray, IntArray
 from unflip._features.images import ImageEmbedding
 from unflip._features.matrix import ColumnEncoders, Matrix
@@ -25,8 +27,11 @@ from unflip.app.pictures import picture_notes, with_full_paths
 from unflip.app.progress import long_step
 from unflip.app.staging import refuse_overwriting, staged
 from unflip.app.tables import Table, read_batches
-from unflip.app.terminal import count
+from unflip.app.terminal import count, printable
 from unflip.app.writing import TABLE_SUFFIXES, with_columns, write_table
+
+NEARLY_DONE = 0.99
+GZIP_RATIO = 4  # usual for a table
 
 
 def run_predict(
@@ -46,15 +51,17 @@ def run_predict(
     notation = _notation(first, source, columns.notation)
     has_pictures = any(isinstance(encoder, ImageEmbedding) for encoder in columns.dense)
     tally: Counter[str] = Counter()
+    title, n_rows = f"Predicting {printable(source.path.name)}", _guess_rows(source, first)
 
     def predicted() -> Iterator[Any]:
         for batch in chain([first], batches):
+            report_progress(title, min(tally["rows"] / n_rows, NEARLY_DONE))
             cells = _select(batch, places)
             X = columns.encode(with_full_paths(cells, source) if has_pictures else cells, notation)
             yield with_columns(batch.data, _predict(model, X, batch, label, tally))
 
     with (
-        long_step(f"Predicting {source.path.name}"),
+        long_step(title),
         picture_notes(source) as remarks,
         staged(out.parent) as scratch,
     ):
@@ -68,6 +75,18 @@ def run_predict(
             "no error_probability there."
         )
     return lines
+
+
+def _guess_rows(source: Source, first: Table) -> float:
+    """Return about how many rows the file has, for the progress bar."""
+    if first.is_typed and source.path.is_file():
+        return float(pq.read_metadata(source.path).num_rows)
+    sample = first.data[:100].to_pylist()
+    row_bytes = np.mean(
+        [sum(len(str(cell).encode()) + 1 for cell in row.values()) for row in sample]
+    )
+    size = source.path.stat().st_size * (GZIP_RATIO if source.is_gzipped else 1)
+    return max(float(size / row_bytes), len(first))
 
 
 def _find_columns(batch: Table, columns: ColumnEncoders, label: str | None) -> dict[str, str]:

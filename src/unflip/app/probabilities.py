@@ -1,5 +1,7 @@
 """The user's own model's probabilities, from a `.npy` file or a table."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,17 @@ def load_probabilities(path: Path, classes: Classes, n_rows: int) -> tuple[Float
     except ValueError as error:
         message = str(error).replace("y_prob", path.name)
         raise ValueError(f"{message} (Its rows match the table's, and count from 0.)") from None
+
+
+@contextmanager
+def in_the_commands_words(path: Path) -> Iterator[None]:
+    """Reword what the library says of probabilities, so that it names the file and no argument."""
+    try:
+        yield
+    except ValueError as error:
+        cause, advised, _ = str(error).replace("y_prob", path.name).partition(" Pass their order")
+        advice = " Save them as a table, with each column named after its class."
+        raise ValueError(cause + (advice if advised else "")) from None
 
 
 def _from_array(path: Path, classes: Classes) -> FloatArray:

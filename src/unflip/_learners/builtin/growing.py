@@ -11,14 +11,10 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from unflip._core.threads import map_threads
 from unflip._core.types import BoolArray, FloatArray, IntArray
 from unflip._learners.builtin.forest import Forest
+from unflip._learners.builtin.settings import SETTINGS
 
-LEAST_TREES, MOST_TREES = 48, 160
-FOREST_ROWS = 320_000  # the rows of all trees together, which sets their number
-IN_BAG = 0.6
-TREE_ROWS = 6000  # and a tenth of the rows beyond
-MAX_SPLIT_FEATURES = 16
-SPLIT_CLASSES = 128
 THREAD_CELLS = 2500
+GLANCE_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -41,22 +37,31 @@ def grow_forest(
     """Split on each row's likeliest class in `targets`, weighted by how sure that is."""
     codes, weights = targets.argmax(axis=1), weights * targets.max(axis=1) ** 2
     n_units, n_classes = units.max() + 1, targets.shape[1]
-    is_many = n_classes > SPLIT_CLASSES
-    n_bagged = max(1, int(n_units * min(IN_BAG, 0.1 + TREE_ROWS / len(X))))
-    n_trees = np.clip(FOREST_ROWS * n_units // (n_bagged * len(X)), LEAST_TREES, MOST_TREES)
-    n_features = min(int(np.sqrt(X.shape[1]) + 0.5), MAX_SPLIT_FEATURES)
+    share = min(SETTINGS.in_bag, SETTINGS.tree_share + SETTINGS.tree_rows / len(X))
+    n_bagged = max(1, int(n_units * share))
+    affordable = SETTINGS.forest_rows * n_units // (n_bagged * len(X))
+    n_trees = np.clip(affordable, SETTINGS.least_trees, SETTINGS.most_trees)
+    n_features = min(int(np.sqrt(X.shape[1]) + 0.5), SETTINGS.split_features)
+    # Random cuts need no sorting. Among indicators, they lose the few columns of numbers.
+    usual = (
+        (ExtraTreeClassifier, SETTINGS.random_cut_factor)
+        if _is_continuous(X)
+        else (DecisionTreeClassifier, 1)
+    )
 
     def grow(seed: int) -> _Tree:
         bagged, own_rng = np.zeros(n_units, bool), np.random.default_rng(seed)
         bagged[own_rng.choice(n_units, n_bagged, replace=False)] = True
         bag = np.flatnonzero(bagged[units])
         # A split's cost grows with the classes, and a few dealt into one rarely meet in a node.
-        kinds = own_rng.permutation(n_classes)[codes] % SPLIT_CLASSES if is_many else codes
-        # Random cuts add variety, but need a wider choice, and labels that they can follow.
-        is_extra = leaf_rows == 1 and seed % 2
-        tree = (ExtraTreeClassifier if is_extra else DecisionTreeClassifier)(
+        # With under two rows a class, scikit-learn would take them for a regression's targets.
+        n_kinds = min(SETTINGS.split_classes, max(len(bag) // 2, 10))
+        kinds = own_rng.permutation(n_classes)[codes] % n_kinds if n_classes > n_kinds else codes
+        # A narrower choice of random cuts adds variety, but needs labels that it can follow.
+        kind, factor = (ExtraTreeClassifier, 2) if leaf_rows == 1 and seed % 2 else usual
+        tree = kind(
             min_samples_leaf=leaf_rows,
-            max_features=min(n_features * (1 + is_extra), X.shape[1]),
+            max_features=min(n_features * factor, X.shape[1]),
             random_state=seed,
         )
         with config_context(assume_finite=True, skip_parameter_validation=True):
@@ -89,7 +94,14 @@ def grow_forest(
         sparse.csr_array((mass, (at, codes[rows].astype(np.int32))), shape=(n_nodes, n_classes)),
     )
     held_out = forest.votes(np.where(in_bag, -1, leaves))
-    return GrownForest(forest, held_out, np.mean([tree.importance for tree in trees], axis=0))
+    importance = np.mean([tree.importance for tree in trees], axis=0)
+    return GrownForest(forest.first_trees(SETTINGS.kept_trees), held_out, importance)
+
+
+def _is_continuous(X: FloatArray) -> bool:
+    """Whether most columns take more than two values."""
+    steps = np.diff(np.sort(X[:: len(X) // GLANCE_ROWS + 1], axis=0), axis=0)
+    return bool(np.mean(np.count_nonzero(steps, axis=0) > 1) > 0.5)
 
 
 class _Tree(NamedTuple):

@@ -9,23 +9,23 @@ from unflip._core.blocks import row_blocks
 from unflip._core.threads import map_threads
 from unflip._core.types import FloatArray, IntArray
 from unflip._learners.builtin.ridge import Ridge
+from unflip._learners.builtin.settings import SETTINGS
 from unflip._linear.solver import LinearModel
 
-LANDMARKS = 1000
-SHARPNESS = 2.0  # the exponent between two rows that are the usual distance apart
+JITTER = 1e-3  # keeps the landmarks' Gram matrix positive definite
 BLOCK_CELLS = 2**19
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """`exp(−‖stretch · x − landmark‖²)` for each landmark."""
+    """`exp(−‖feature_scale · x − landmark‖²)` for each landmark."""
 
     landmarks: FloatArray
-    stretch: FloatArray
+    feature_scale: FloatArray
 
     def __call__(self, X: FloatArray) -> FloatArray:
         """Return each row's similarity to each landmark."""
-        return _similarities(X * self.stretch, self.landmarks)
+        return _similarities(X * self.feature_scale, self.landmarks)
 
 
 @dataclass(frozen=True)
@@ -37,22 +37,24 @@ class KernelModel:
 
 
 class KernelRidge:
-    """Rows, prepared once for any targets. `stretch` gives the features' relative scales."""
+    """Rows, prepared once for any targets. `feature_scale` is relative."""
 
     def __init__(
         self,
         X: FloatArray,
         units: IntArray,
         weights: FloatArray,
-        stretch: FloatArray,
+        feature_scale: FloatArray,
         rng: np.random.Generator,
     ) -> None:
-        chosen = X[rng.permutation(len(X))[:LANDMARKS]]
-        usual_square = 2 * (chosen * stretch).var(axis=0).sum() + 1e-12
-        stretch = (stretch * np.sqrt(SHARPNESS / usual_square)).astype(np.float32)
-        self._kernel = kernel = Kernel(np.unique(chosen * stretch, axis=0), stretch)
+        chosen = X[rng.permutation(len(X))[: SETTINGS.landmarks]]
+        usual_square = 2 * (chosen * feature_scale).var(axis=0).sum() + 1e-12
+        feature_scale = (feature_scale * np.sqrt(SETTINGS.sharpness / usual_square)).astype(
+            np.float32
+        )
+        self._kernel = kernel = Kernel(np.unique(chosen * feature_scale, axis=0), feature_scale)
         exact = kernel.landmarks.astype(float)
-        gram = _similarities(exact, exact, float) + 1e-3 * np.eye(len(exact))
+        gram = _similarities(exact, exact, float) + JITTER * np.eye(len(exact))
         root = linalg.cholesky(gram, check_finite=False)
         self._whitening = linalg.lapack.dtrtri(root)[0].astype(np.float32)
         features = np.empty((len(X), len(exact)), np.float32)

@@ -1,11 +1,13 @@
 """The built-in learner: a kernel machine, a forest and a linear model."""
 
 from dataclasses import replace
+from itertools import chain
 from numbers import Integral
 from typing import TypeAlias
 
 import numpy as np
 
+from unflip._core.threads import map_threads
 from unflip._core.types import Features, FloatArray, IntArray
 from unflip._learners.base import Fit, Fits, Schedule
 from unflip._learners.builtin.forest import Forest
@@ -13,8 +15,9 @@ from unflip._learners.builtin.growing import grow_forest
 from unflip._learners.builtin.kernel import KernelModel, KernelRidge
 from unflip._learners.builtin.members import Member, as_probabilities
 from unflip._learners.builtin.scaling import fit_view
+from unflip._learners.builtin.settings import SETTINGS
 from unflip._learners.builtin.view import BuiltinView
-from unflip._learners.external.cross_fitting import FoldSolver
+from unflip._learners.external.cross_fitting import FoldSolver, assemble
 from unflip._learners.folds import make_folds
 from unflip._learners.task import Task
 from unflip._linear.losses import cross_entropy, forward_loss
@@ -66,9 +69,14 @@ class BuiltinLearner:
         solver = SoftmaxSolver(X)
         strength = (SPARSE_C if reads_sparse else LINEAR_C) / _mean_square(X)
         loss = forward_loss(likelihood[self._rows], self._weights)
-        folds = FoldSolver(solver, make_folds(self._units, labels.best_known, 5, self._rng))
-        held_out = folds.held_out(loss, strength)
-        model = solver.solve(loss, strength, folds.thetas[strength].mean(axis=0), tol=TOLERANCE)
+        folds = make_folds(self._units, labels.best_known, SETTINGS.linear_folds, self._rng)
+        # Dense folds share a pass over X. Sparse ones cannot, so each takes a thread.
+        lots = [[fold] for fold in folds] if reads_sparse else [folds]
+        solvers = [FoldSolver(solver, lot) for lot in lots]
+        parts = map_threads(lambda own: list(own.test_scores(loss, strength)), solvers)
+        held_out = assemble(chain.from_iterable(parts), folds, labels.n_classes)
+        start = np.concatenate([own.thetas[strength] for own in solvers]).mean(axis=0)
+        model = solver.solve(loss, strength, start, tol=TOLERANCE)
         model = replace(model, coef=model.coef.astype(np.float32))
         return {"linear": self._fit(Member((model,), reads_sparse), held_out)}
 

@@ -10,9 +10,9 @@ from unflip._core.threads import map_threads
 from unflip._core.types import FloatArray, IntArray
 from unflip._learners.builtin.forest import Forest
 from unflip._learners.builtin.kernel import Kernel, KernelModel
+from unflip._learners.builtin.settings import SETTINGS
 from unflip._linear.solver import LinearModel
 
-SOFTNESS = 0.03
 BLOCK_ROWS = 2048
 
 
@@ -43,7 +43,7 @@ class Member:
 
     models: tuple[Forest | KernelModel | LinearModel, ...]
     reads_sparse: bool = False
-    softness: float = SOFTNESS
+    softness: float = SETTINGS.softness
 
     def predict_proba(self, X: Rows) -> FloatArray:
         """Return (n_rows, n_classes) probabilities."""
@@ -61,7 +61,7 @@ class Member:
         return as_probabilities(model.linear.scores(X.similarities(model.kernel)), self.softness)
 
 
-def as_probabilities(scores: FloatArray, softness: float = SOFTNESS) -> FloatArray:
+def as_probabilities(scores: FloatArray, softness: float = SETTINGS.softness) -> FloatArray:
     """Make positive scores of a regression's, keeping the order of those near or below 0."""
     steps = np.divide(scores, softness, dtype=np.float32)
     # log(1 + eˣ), several times as fast as by `logaddexp`. Far from 0 it is just eˣ or x.

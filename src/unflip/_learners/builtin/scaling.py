@@ -10,13 +10,10 @@ from scipy import sparse
 from unflip._core.blocks import row_blocks
 from unflip._core.types import Features, FloatArray, IntArray
 from unflip._learners.builtin.members import Rows
+from unflip._learners.builtin.settings import SETTINGS
 
 SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 2**23
-COMPONENTS = 200
-PROJECTED_COLUMNS = 20_000
-LINEAR_CELLS = 2**19  # coefficients of the linear member
-NARROW_COLUMNS = 256  # a sparse matrix of no more is treated as a dense one
 
 
 def fit_view(
@@ -26,7 +23,7 @@ def fit_view(
 
     The last `n_dense` columns of a sparse X are numbers or embeddings that stand beside a text.
     """
-    if sparse.issparse(X) and X.shape[1] - n_dense > NARROW_COLUMNS:
+    if sparse.issparse(X) and X.shape[1] - n_dense > SETTINGS.narrow_columns:
         return Projection.fit(_sample(X, SAMPLE_ROWS, rng), n_classes, rng, n_dense)
     sample = _sample(X, min(SAMPLE_ROWS, max(1000, SAMPLE_CELLS // X.shape[1])), rng)
     return Scaler.fit(sample.toarray() if sparse.issparse(X) else sample)
@@ -41,7 +38,7 @@ class Scaler:
     mean: FloatArray
     factor: FloatArray
     gapped: IntArray  # the columns whose missing values get an indicator
-    gap_weight: float = 2.0  # an indicator's value
+    gap_weight: float = SETTINGS.gap_weight  # an indicator's value
 
     @classmethod
     def fit(cls, X: FloatArray) -> Self:
@@ -55,8 +52,8 @@ class Scaler:
         spread[spread == 0] = np.inf  # a constant column stays at 0 whatever comes later
         squashed = np.arcsinh(offsets / spread)
         factor = 1 / np.maximum(squashed.std(axis=0), 1e-6)
-        # Standardised in full, a column that is nearly always the same would rule all distances.
-        factor *= np.minimum(4 * (offsets != 0).mean(axis=0), 1) ** 0.4
+        varied = (offsets != 0).mean(axis=0)
+        factor *= np.minimum(varied / SETTINGS.rare_share, 1) ** SETTINGS.rare_power
         gapped = np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))
         return cls(median, spread, squashed.mean(axis=0), factor, gapped)
 
@@ -89,11 +86,14 @@ class Projection:
 
         dense = np.arange(X.shape[1] - n_dense, X.shape[1], dtype=np.int32)
         counts = np.bincount(X.indices, minlength=X.shape[1])[: X.shape[1] - n_dense]
-        n_columns = np.clip(np.count_nonzero(counts), 1, max(LINEAR_CELLS // n_classes, 5000))
+        most = max(SETTINGS.linear_cells // n_classes, SETTINGS.linear_columns)
+        n_columns = np.clip(np.count_nonzero(counts), 1, most)
         columns = np.argsort(-counts, kind="stable")[:n_columns].astype(np.int32)
-        X = X[:, columns[:PROJECTED_COLUMNS]].astype(np.float32)
+        X = X[:, columns[: SETTINGS.projected_columns]].astype(np.float32)
         seed = int(rng.integers(2**31))
-        _, _, axes = randomized_svd(X, min(COMPONENTS, *X.shape), n_iter=2, random_state=seed)
+        _, _, axes = randomized_svd(
+            X, min(SETTINGS.components, *X.shape), n_iter=2, random_state=seed
+        )
         return cls(np.append(columns, dense), np.ascontiguousarray(axes.T, np.float16), n_dense)
 
     def transform(self, X: Features) -> Rows:
