@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
 
 from unflip._core.matrix import invert
 from unflip._core.types import Classifier, FloatArray, IntArray, LabelArray, Seed
@@ -23,7 +24,8 @@ class IRLNL(RefitCorrection):
     """Train on the noisy labels with the weights `p[y] / q[y]` (Liu and Tao, TPAMI 2015).
 
     q is the probabilities of the noisy labels, out of fold, and `p = q T⁻¹` those of the true
-    classes. Weights are never negative, so any learner can be the final one.
+    classes. Weights are never negative, so any learner can be the final one. Where T mostly swaps
+    some classes, their labels are swapped back first.
 
     Parameters
     ----------
@@ -111,29 +113,47 @@ class IRLNL(RefitCorrection):
         require_scores(self.base_estimator, "base_estimator")
 
     def _correct(self, problem: Problem, matrix: FloatArray) -> FloatArray:
-        proba, codes = problem.held_out, problem.labels.given
+        # Weights cannot relabel a row, so first read each label as the class that it stands for.
+        order = _labels_of_classes(matrix)
+        proba, renamed, codes = problem.held_out[:, order], matrix[:, order], problem.labels.given
+        codes = np.where(problem.trusted, codes, np.argsort(order)[codes])
         learner, X, seed = self.final_estimator, problem.X, problem.seed
-        solver = problem.solver_for(learner)
+        solver, arguments = problem.solver_for(learner), problem.arguments("final")
 
         def fit(codes: IntArray, weights: FloatArray, classes: LabelArray) -> Classifier:
-            return fit_learner(learner, X, codes, weights, seed, classes=classes, solver=solver)
+            return fit_learner(
+                learner,
+                X,
+                codes,
+                weights,
+                seed,
+                classes=classes,
+                solver=solver,
+                arguments=arguments,
+            )
 
         if self._is_one_vs_rest(problem):
             sides = np.equal.outer(codes, np.arange(len(matrix))).astype(np.intp)
             weights: FloatArray = np.empty(sides.shape)
-            for k, pair in enumerate(two_class_matrices(problem, matrix)):
+            for k, pair in enumerate(two_class_matrices(problem.noisy_counts[order], renamed)):
                 pair_proba = np.column_stack([1 - proba[:, k], proba[:, k]])
                 weights[:, k] = _row_weights(problem, pair_proba, sides[:, k], pair)
             final = fit_one_vs_rest(
                 problem, lambda k, names: fit(sides[:, k], weights[:, k], names)
             )
         else:
-            weights = _row_weights(problem, proba, codes, matrix)
+            weights = _row_weights(problem, proba, codes, renamed)
             final = fit(codes, weights, problem.labels.classes)
         self.base_estimator_ = problem.fit_noisy_model()
         self.final_estimator_ = self.estimator_ = final
         self.sample_weight_ = weights
         return matrix
+
+
+def _labels_of_classes(matrix: FloatArray) -> IntArray:
+    """Match one label to each true class, so that T's entries there have the largest sum."""
+    order: IntArray = linear_sum_assignment(matrix + 1e-9 * np.eye(len(matrix)), maximize=True)[1]
+    return order
 
 
 def _row_weights(

@@ -10,8 +10,8 @@ from unflip._core.types import Classifier, Features, FloatArray, LabelArray, See
 from unflip._correction.base import Correction, require_scores
 from unflip._correction.problem import Problem
 from unflip._correction.temperature import sharpen
-from unflip._learners.external.fitting import class_probabilities
 from unflip._learners.external.inputs import predict_features
+from unflip._learners.external.models import class_probabilities
 
 __all__ = ["PluginCorrection"]
 

@@ -104,14 +104,16 @@ class LossCorrection(RefitCorrection):
         if invert(matrix).min() < 0:
             refuse_unsigned(self.estimator)
         learner, codes, X, seed = self.estimator, problem.labels.given, problem.X, problem.seed
-        solver = problem.solver_for(learner)
+        solver, arguments = problem.solver_for(learner), problem.arguments("final")
 
         def fit(codes: IntArray, matrix: FloatArray, classes: LabelArray) -> Classifier:
             targets = _targets(problem, codes, matrix)
-            return fit_signed_learner(learner, X, targets, seed, classes=classes, solver=solver)
+            return fit_signed_learner(
+                learner, X, targets, seed, classes=classes, solver=solver, arguments=arguments
+            )
 
         if self._is_one_vs_rest(problem):
-            pairs = two_class_matrices(problem, matrix)
+            pairs = two_class_matrices(problem.noisy_counts, matrix)
             self.estimator_ = fit_one_vs_rest(
                 problem, lambda k, names: fit((codes == k).astype(np.intp), pairs[k], names)
             )

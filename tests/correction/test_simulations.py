@@ -5,6 +5,7 @@ import pytest
 from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.datasets import make_blobs
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.kernel_approximation import Nystroem
@@ -242,3 +243,27 @@ def test_a_negative_implied_share_moves_only_its_own_column():
     assert model.transition_matrix_[1, 0] == 0.35
     assert np.abs(model.estimator_.intercept_).max() < 20
     assert model.score(X, truth) > 0.94
+
+
+def test_reweighting_under_a_swap_mirrors_the_plain_classifier():
+    X, y = make_blobs(400, centers=[[0, 0], [1, 1]], random_state=0)
+    swapped = IRLNL(LogisticRegression(), LogisticRegression(), transition_matrix=[[0, 1], [1, 0]])
+    plain = LogisticRegression().fit(X, y)
+    np.testing.assert_allclose(swapped.fit(X, y).decision_function(X), -plain.decision_function(X))
+
+
+def test_verified_rows_are_trusted_under_their_true_labels():
+    X, truth = make_blobs(300, centers=[[0, 0], [3, 3]], random_state=0)
+    y, checked = np.where(np.arange(300) % 4, truth, 1 - truth), np.arange(300) < 60
+    y_verified, mended = np.where(checked, truth, None), np.where(checked, truth, y)
+    for model in (
+        PluginCorrection(LogisticRegression(), transition_matrix="gold", random_state=0),
+        IRLNL(LogisticRegression(), LogisticRegression(), transition_matrix="gold", random_state=0),
+        LossCorrection(LogisticRegression(), transition_matrix="gold", random_state=0),
+    ):
+        expected = model.fit(X, mended, sample_quality=checked).predict_proba(X)
+        np.testing.assert_allclose(
+            model.fit(X, y, y_verified=y_verified).predict_proba(X), expected
+        )
+    model.set_params(transition_matrix="auto").fit(X, y, y_verified=y_verified)
+    np.testing.assert_allclose(np.diag(model.transition_matrix_), 0.75, atol=0.1)

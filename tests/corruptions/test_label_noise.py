@@ -99,3 +99,14 @@ def test_matrices_take_a_dtype():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_function_gives_the_matrix():
+    def towards_first(n_classes, noise_ratio, random_state):
+        assert isinstance(random_state, np.random.RandomState)
+        return (1 - noise_ratio) * np.eye(n_classes) + noise_ratio * np.eye(n_classes)[[0]]
+
+    noisy = make_label_noise([0] + [1] * 2000, towards_first, noise_ratio=0.3, random_state=0)
+    assert abs(noisy.mean() - 0.7) < 0.04
+    noisy = make_instance_dependent_label_noise([0, 0, 1], [0, 1, 2], towards_first)
+    assert noisy.tolist() == [0, 1, 0]

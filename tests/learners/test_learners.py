@@ -21,14 +21,9 @@ from xgboost import XGBClassifier
 
 from unflip._learners.external import logistic
 from unflip._learners.external.cross_fitting import out_of_fold_probabilities
-from unflip._learners.external.fitting import (
-    class_probabilities,
-    decision_scores,
-    fit_learner,
-    fit_soft_learner,
-    predict_codes,
-    take_rows,
-)
+from unflip._learners.external.fitting import fit_learner, fit_soft_learner
+from unflip._learners.external.inputs import take_rows
+from unflip._learners.external.models import class_probabilities, decision_scores, predict_codes
 from unflip._learners.folds import make_folds, row_units
 
 X, Y = make_blobs(120, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)

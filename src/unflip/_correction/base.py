@@ -17,14 +17,10 @@ from unflip._core.labels import read_labels
 from unflip._core.matrix import invert
 from unflip._core.types import Classifier, Features, FloatArray, LabelArray, Seed
 from unflip._correction.one_vs_rest import OneVsRest, against_the_rest
-from unflip._correction.problem import Problem, has_scores, read_sample_quality
+from unflip._correction.problem import Problem, has_scores, read_sample_quality, with_trusted
 from unflip._correction.transition import resolve_matrix
-from unflip._learners.external.fitting import (
-    MAX_SEED,
-    class_probabilities,
-    decision_scores,
-    predict_codes,
-)
+from unflip._learners.external.class_weights import check_class_weights
+from unflip._learners.external.fitting import MAX_SEED
 from unflip._learners.external.inputs import (
     check_classifier,
     fit_features,
@@ -32,6 +28,7 @@ from unflip._learners.external.inputs import (
     predict_features,
     read_sample_weight,
 )
+from unflip._learners.external.models import class_probabilities, decision_scores, predict_codes
 from unflip._learners.external.pipelines import final_step
 
 
@@ -53,6 +50,9 @@ class Correction(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: i
         sample_quality: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        y_verified: ArrayLike | None = None,
+        inclusion_probability: ArrayLike | None = None,
+        **fit_params: Any,
     ) -> Self:
         """Resolve T and fit the corrected classifier.
 
@@ -68,7 +68,16 @@ class Correction(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: i
         sample_weight : array-like of shape (n_rows,), optional
             How many times each row counts.
         groups : array-like of shape (n_rows,), optional
-            Rows of one group, like exact duplicates, are held out together.
+            Rows of one group, like copies of a row, are held out together. A learner's own
+            splitter gets them too.
+        y_verified : array-like of shape (n_rows,), optional
+            The true label where a row was checked, and None or NaN elsewhere. Such a row is
+            trusted under that label, and its label in `y` informs the "auto" estimate of T.
+        inclusion_probability : float or array-like of shape (n_rows,), optional
+            Each row's chance of having been picked for checking.
+        **fit_params
+            For the learner's `fit`, such as `eval_set`. Both of IRLNL's learners get them, unless
+            a name starts with `base_estimator__` or `final_estimator__`.
 
         Returns
         -------
@@ -82,13 +91,20 @@ class Correction(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: i
         prefit = getattr(self, "prefit", False) or isinstance(learner, FrozenEstimator)
         if prefit:
             check_is_fitted(learner)
-        labels = read_labels(y, labels=learner.classes_ if prefit else None)
+        labels = read_labels(
+            y,
+            y_verified=y_verified,
+            inclusion_probability=inclusion_probability,
+            labels=learner.classes_ if prefit else None,
+        )
+        for one in self._learners():
+            check_class_weights(one, labels.classes)
         problem = Problem(
             X=fit_features(self, X, y),
-            labels=labels,
-            trusted=read_sample_quality(sample_quality, len(labels)),
+            evidence=with_trusted(labels, read_sample_quality(sample_quality, len(labels))),
             weights=read_sample_weight(sample_weight, len(labels)),
             groups=groups,
+            fit_params=fit_params,
             learner=learner,
             prefit=prefit,
             cv=self.cv,
@@ -158,9 +174,9 @@ class RefitCorrection(Correction):
         return self.multi_class == "ovr" and problem.labels.n_classes > 2
 
 
-def two_class_matrices(problem: Problem, matrix: FloatArray) -> list[FloatArray]:
+def two_class_matrices(noisy_counts: FloatArray, matrix: FloatArray) -> list[FloatArray]:
     """Return the T of each class against the rest."""
-    true_counts = problem.noisy_counts @ invert(matrix)
+    true_counts = noisy_counts @ invert(matrix)
     return [against_the_rest(matrix, true_counts, k) for k in range(len(matrix))]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unflip._core.types import Classifier, Features, FloatArray, IntArray
-from unflip._learners.external.fitting import class_probabilities, decision_scores
+from unflip._learners.external.models import class_probabilities, decision_scores
 
 
 def against_the_rest(matrix: FloatArray, true_shares: FloatArray, k: int) -> FloatArray:

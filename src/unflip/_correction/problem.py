@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,9 +10,12 @@ from numpy.typing import ArrayLike
 from unflip._core.labels import MISSING, Labels
 from unflip._core.types import BoolArray, Classifier, Features, FloatArray
 from unflip._correction.temperature import fit_sharpness, sharpen
+from unflip._learners.external.arguments import FitArguments
 from unflip._learners.external.cross_fitting import out_of_fold_probabilities
-from unflip._learners.external.fitting import class_probabilities, fit_learner, take_rows
+from unflip._learners.external.fitting import fit_learner
+from unflip._learners.external.inputs import take_rows
 from unflip._learners.external.logistic import numeric_features, solver_stands_in
+from unflip._learners.external.models import class_probabilities
 from unflip._learners.folds import make_folds, row_units
 from unflip._linear.solver import SoftmaxSolver
 
@@ -22,15 +25,32 @@ class Problem:
     """Training rows, and the learner of q. Costly steps run when first asked for, and once."""
 
     X: Features
-    labels: Labels  # trusted rows' labels are among the given ones
-    trusted: BoolArray
+    evidence: Labels  # in which a trusted row is verified
     weights: FloatArray | None
     groups: Any
+    fit_params: dict[str, Any]
     learner: Classifier
     prefit: bool
     cv: Any
     seed: int
     n_jobs: int | None
+
+    @cached_property
+    def labels(self) -> Labels:
+        """The labels to train on: the verified one stands in for the given one."""
+        return replace(self.evidence, given=self.evidence.best_known)
+
+    @cached_property
+    def trusted(self) -> BoolArray:
+        """Which rows have a known true class."""
+        return self.evidence.is_verified
+
+    def arguments(self, role: Literal["base", "final"]) -> FitArguments:
+        """Return what the `fit` of the model of q, or of the final learner, gets."""
+        own, either = f"{role}_estimator__", ("base_estimator__", "final_estimator__")
+        params = {name.removeprefix(own): value for name, value in self.fit_params.items()}
+        kept = {name: value for name, value in params.items() if not name.startswith(either)}
+        return FitArguments(kept, self.groups)
 
     @cached_property
     def noisy(self) -> BoolArray:
@@ -46,16 +66,6 @@ class Problem:
     def trusted_counts(self) -> FloatArray:
         """The weight of each class among the trusted rows."""
         return self._counts(self.trusted)
-
-    @property
-    def evidence(self) -> Labels:
-        """The labels as the likelihood reads them: a trusted row is verified and has no other."""
-        codes = self.labels.given
-        return replace(
-            self.labels,
-            given=np.where(self.trusted, MISSING, codes),
-            verified=np.where(self.trusted, codes, MISSING),
-        )
 
     @property
     def held_out(self) -> FloatArray:
@@ -75,16 +85,23 @@ class Problem:
             return self.learner
         self._require_noisy_rows()
         X, codes, weights = self.X, self.labels.given, self.weights
-        solver = None
+        solver, arguments = None, self.arguments("base")
         if self.noisy.all():
             solver = self.solver_for(self.learner)
         else:
             rows = np.flatnonzero(self.noisy)
-            X, codes = take_rows(X, rows), codes[rows]
+            X, codes, arguments = take_rows(X, rows), codes[rows], arguments.take(rows, len(codes))
             weights = None if weights is None else weights[rows]
         classes = self.labels.classes
         return fit_learner(
-            self.learner, X, codes, weights, self.seed, classes=classes, solver=solver
+            self.learner,
+            X,
+            codes,
+            weights,
+            self.seed,
+            classes=classes,
+            solver=solver,
+            arguments=arguments,
         )
 
     def solver_for(self, learner: Classifier) -> SoftmaxSolver | None:
@@ -118,6 +135,7 @@ class Problem:
             rng=rng,
             n_jobs=self.n_jobs,
             solver=self.solver_for(self.learner),
+            arguments=self.arguments("base"),
         )
 
     def _counts(self, rows: BoolArray) -> FloatArray:
@@ -127,14 +145,26 @@ class Problem:
     def _require_noisy_rows(self) -> None:
         if not self.noisy.any():
             raise ValueError(
-                "sample_quality marks every row as trusted, so there is no noise to model. "
-                "Set it to 0 on the rows whose labels may be wrong."
+                "Every row is trusted or verified, so there is no noise to model. Set "
+                "sample_quality to 0, and y_verified to None, where a label may be wrong."
             )
 
 
 def has_scores(learner: Classifier) -> bool:
     """Tell whether `learner` says how sure it is."""
     return hasattr(learner, "predict_proba") or hasattr(learner, "decision_function")
+
+
+def with_trusted(labels: Labels, trusted: BoolArray) -> Labels:
+    """Count the `trusted` rows' labels as verified. They have no noisy label."""
+    trusted = trusted & ~labels.is_verified
+    chance = labels.inclusion_probability
+    return replace(
+        labels,
+        given=np.where(trusted, MISSING, labels.given),
+        verified=np.where(trusted, labels.given, labels.verified),
+        inclusion_probability=None if chance is None else np.where(trusted, 1, chance),
+    )
 
 
 def read_sample_quality(sample_quality: ArrayLike | None, n_rows: int) -> BoolArray:

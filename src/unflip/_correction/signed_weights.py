@@ -1,16 +1,16 @@
 """Which learners minimise a loss that has negative weights. Most take them and go wrong."""
 
+from functools import partial
+
 import numpy as np
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, SGDClassifier
 from sklearn.neural_network import MLPClassifier
 
 from unflip._core.types import Classifier, Features, FloatArray, LabelArray
-from unflip._learners.external.fitting import (
-    class_probabilities,
-    fit_soft_learner,
-    weight_parameter,
-)
+from unflip._learners.external.arguments import FitArguments, weight_parameter
+from unflip._learners.external.fitting import fit_soft_learner
 from unflip._learners.external.logistic import shares_objective
+from unflip._learners.external.models import class_probabilities
 from unflip._learners.external.pipelines import final_step
 from unflip._linear.solver import SoftmaxSolver
 
@@ -33,21 +33,23 @@ def fit_signed_learner(
     seed: int,
     *,
     classes: LabelArray,
-    solver: SoftmaxSolver | None = None,
+    solver: SoftmaxSolver | None,
+    arguments: FitArguments,
 ) -> Classifier:
     """Like `fit_soft_learner`, with targets that may be negative.
 
     An unknown learner is fitted twice, to see that the negative weights make a difference.
     """
     learner = final_step(estimator)
+    fit = partial(fit_soft_learner, estimator, X, rng=seed, classes=classes, arguments=arguments)
     if _is_known(learner) or targets.min() >= 0:
-        return fit_soft_learner(estimator, X, targets, seed, classes=classes, solver=solver)
-    unsigned = fit_soft_learner(estimator, X, np.maximum(targets, 0), seed, classes=classes)
+        return fit(targets, solver=solver)
+    unsigned = fit(np.maximum(targets, 0))
     try:
-        model = fit_soft_learner(estimator, X, targets, seed, classes=classes)
+        model = fit(targets)
     except ValueError as error:
         raise _refusal(learner, "refused") from error
-    proba, unsigned_proba = (class_probabilities(fit, X, len(classes)) for fit in (model, unsigned))
+    proba, unsigned_proba = (class_probabilities(one, X, len(classes)) for one in (model, unsigned))
     if not ((proba >= 0) & (proba <= 1)).all():
         raise _refusal(learner, "gave invalid probabilities under")
     is_graded = len(np.unique(proba)) > max(len(classes), 2)  # hard predictions may agree anyway

@@ -44,8 +44,8 @@ def _usable_method(problem: Problem, method: str) -> str:
     has_trusted = problem.trusted_counts.any()
     if method in ("gold", "confusion") and not has_trusted:
         raise ValueError(
-            f"transition_matrix={method!r} needs trusted rows. Pass sample_quality with a 1 on "
-            "each of them, or use 'auto'."
+            f"transition_matrix={method!r} needs trusted rows. Pass y_verified, or "
+            "sample_quality with a 1 on each of them, or use 'auto'."
         )
     if has_scores(problem.learner) or method == "confusion":
         return method

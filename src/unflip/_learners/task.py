@@ -1,7 +1,7 @@
 """One call to `fit`, checked: what every stage of learning from noisy labels needs."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +29,7 @@ class Task:
     report: Callable[[str, float], None]  # the stage that starts, and the share of the work done
     n_dense: int = 0  # the last columns of a sparse X that are numbers or embeddings beside a text
     raw_X: Features = None  # what the user passed, where X is its encoding
+    fit_params: Mapping[str, Any] = field(default_factory=dict)  # for a user's learner
 
     @cached_property
     def units(self) -> IntArray:

@@ -8,10 +8,12 @@ from unflip._core.types import Classifier, FloatArray
 from unflip._learners.base import Average
 from unflip._learners.builtin.learner import BuiltinLearner
 from unflip._learners.external.class_weights import check_class_weights, class_weights
+from unflip._learners.external.inputs import is_pairwise
 from unflip._learners.external.learner import ExternalLearner, FittedEstimator
 from unflip._learners.external.linear_learner import LinearLearner
 from unflip._learners.external.logistic import shares_objective
 from unflip._learners.external.pipelines import final_step
+from unflip._learners.external.thresholds import threshold_weights, without_threshold
 from unflip._learners.task import Task
 from unflip._noise.choice import choose_noise_model
 from unflip._noise.fit import NoiseFit
@@ -25,14 +27,27 @@ def fit_ensemble(
     """Train `estimator`, or else the built-in learner. `matrix` is T where the user knows it."""
     model, classes = choose_noise_model(task.labels, matrix), task.labels.classes
     if estimator is None:
+        if task.fit_params:
+            raise TypeError(
+                f"fit got the unexpected argument {next(iter(task.fit_params))!r}. Further "
+                "arguments go to `estimator`, and the built-in learner takes none."
+            )
         return train(task, BuiltinLearner(task), model)
     check_class_weights(estimator, classes)
-    kind = LinearLearner if shares_objective(final_step(estimator)) else ExternalLearner
+    estimator, threshold = without_threshold(estimator)
+    is_plain = not task.fit_params and not is_pairwise(estimator)
+    kind = (
+        LinearLearner if is_plain and shares_objective(final_step(estimator)) else ExternalLearner
+    )
     ensemble, noise = train(task, kind(estimator, task), model)
     # Calibration has taken out the tilt that class weights gave the learner's scores.
     sample = noise.sample
     counts = sample.candidates.class_sums(sample.from_answers * noise.batch.weights)
-    weights = class_weights(estimator, classes, np.maximum(counts[: len(classes)], 1))
+    if threshold is None:
+        weights = class_weights(estimator, classes, np.maximum(counts[: len(classes)], 1))
+    else:
+        proba, posterior = sample.candidates.expand(sample.proba), sample.full_posterior()
+        weights = threshold_weights(threshold, classes, proba, posterior, task.seed)
     return replace(ensemble, class_weight=weights), noise
 
 

@@ -1,6 +1,7 @@
 """Corrupt labels: pick the rows to redraw, then draw their labels from a matrix's rows."""
 
 from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ RESOLUTION = 2**32  # chances are counted in whole parts of this, so that a 0 is
 
 def make_label_noise(
     y: ArrayLike,
-    noise_matrix: str | ArrayLike = "uniform",
+    noise_matrix: str | ArrayLike | Callable[..., ArrayLike] = "uniform",
     *,
     noise_ratio: float = 0.5,
     random_state: Seed = None,
@@ -40,11 +41,12 @@ def make_label_noise(
     ----------
     y : array-like of shape (n_rows,)
         The true labels.
-    noise_matrix : {"uniform", "flip", "permutation", "background"} or array-like
+    noise_matrix : {"uniform", "flip", "permutation", "background"}, array-like or callable
         A kind of noise, or T itself, whose rows are true classes. A name gives the matrix that
-        :mod:`~unflip.corruptions.noise_matrices` gives for the same `random_state`.
+        :mod:`~unflip.corruptions.noise_matrices` gives for the same `random_state`. A function is
+        called like those, with the number of classes and `noise_ratio`, and returns T.
     noise_ratio : float, default=0.5
-        The chance that a label is redrawn. It applies to a named kind only.
+        The chance that a label is redrawn. It does not apply to an array.
     random_state : int, RandomState or None, default=None
         Decides the matrix and the draws.
     labels : array-like of shape (n_classes,), optional
@@ -61,13 +63,17 @@ def make_label_noise(
     ['cat', 'cat', 'cat']
     """
     ratio = read_chances(noise_ratio if isinstance(noise_matrix, str) else 1, "noise_ratio")
-    return _corrupt(y, read_labels(y, labels=labels), noise_matrix, ratio, random_state)
+    if callable(noise_matrix):
+        noise_ratio = float(read_chances(noise_ratio, "noise_ratio"))
+    return _corrupt(
+        y, read_labels(y, labels=labels), noise_matrix, ratio, random_state, noise_ratio
+    )
 
 
 def make_instance_dependent_label_noise(
     noise_prob: ArrayLike,
     y: ArrayLike,
-    noise_matrix: str | ArrayLike = "uniform",
+    noise_matrix: str | ArrayLike | Callable[..., ArrayLike] = "uniform",
     *,
     random_state: Seed = None,
     labels: ArrayLike | None = None,
@@ -80,8 +86,9 @@ def make_instance_dependent_label_noise(
         Each row's chance of being redrawn.
     y : array-like of shape (n_rows,)
         The true labels.
-    noise_matrix : {"uniform", "flip", "permutation", "background"} or array-like
-        A kind of noise, or the matrix from whose row i a label of class i is redrawn.
+    noise_matrix : {"uniform", "flip", "permutation", "background"}, array-like or callable
+        A kind of noise, or the matrix from whose row i a label of class i is redrawn. A function
+        gives that matrix when it is called with the number of classes and a ratio of 1.
     random_state : int, RandomState or None, default=None
         Decides the matrix and the draws.
     labels : array-like of shape (n_classes,), optional
@@ -102,8 +109,13 @@ def make_instance_dependent_label_noise(
     return _corrupt(y, truth, noise_matrix, ratios, random_state)
 
 
-def _corrupt(y: Any, truth: Labels, noise: Any, ratio: FloatArray, seed: Seed) -> LabelArray:
+def _corrupt(
+    y: Any, truth: Labels, noise: Any, ratio: FloatArray, seed: Seed, argument: float = 1.0
+) -> LabelArray:
     rng = check_random_state(seed)
+    if callable(noise):
+        seeded = {"random_state": rng} if "random_state" in signature(noise).parameters else {}
+        noise = noise(truth.n_classes, argument, **seeded)
     matrix = _read_noise(noise, truth.classes, rng)
     redrawn = np.flatnonzero(rng.random_sample(len(truth)) < ratio)
     classes = _typed_like(truth.classes, y)

@@ -1,7 +1,6 @@
 """A learner's `class_weight`, read so that it can be applied again after calibration."""
 
 from numbers import Real
-from typing import Any
 
 import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
@@ -9,6 +8,7 @@ from sklearn.model_selection import TunedThresholdClassifierCV
 
 from unflip._core.labels import describe
 from unflip._core.types import Classifier, FloatArray, LabelArray
+from unflip._learners.external.parameters import stated_values
 from unflip._learners.external.pipelines import final_step
 
 BALANCED = ("balanced", "balanced_subsample")
@@ -51,21 +51,6 @@ def check_class_weights(estimator: Classifier, classes: LabelArray) -> None:
             )
         if not all(isinstance(w, Real) and 0 <= float(w) < np.inf for w in weights.values()):
             raise ValueError(f"class_weight must hold finite numbers of at least 0, not {weights}.")
-
-
-def stated_values(value: Any, parameter: str) -> list[Any]:
-    """Return each value that a learner gives `parameter`, at any depth and in any search grid."""
-    if isinstance(value, list | tuple):
-        return [found for item in value for found in stated_values(item, parameter)]
-    if hasattr(value, "get_params") and not isinstance(value, type):
-        value = value.get_params(deep=False)
-    found = []
-    for name, item in value.items() if isinstance(value, dict) else ():
-        if str(name).rpartition("__")[2] == parameter:
-            found += item if isinstance(item, list | tuple) else [item]
-        else:
-            found += stated_values(item, parameter)
-    return found
 
 
 def _innermost(estimator: Classifier) -> Classifier:

@@ -9,8 +9,11 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from unflip._core.threads import one_blas_thread
 from unflip._core.types import Classifier, Features, FloatArray, IntArray, LabelArray, Seed
-from unflip._learners.external.fitting import MAX_SEED, class_probabilities, fit_learner, take_rows
+from unflip._learners.external.arguments import FitArguments
+from unflip._learners.external.fitting import MAX_SEED, NO_ARGUMENTS, fit_learner
+from unflip._learners.external.inputs import take_rows
 from unflip._learners.external.logistic import inverse_strength, numeric_features, solver_stands_in
+from unflip._learners.external.models import class_probabilities
 from unflip._learners.folds import Fold
 from unflip._linear.losses import Loss, label_loss
 from unflip._linear.solver import SoftmaxSolver
@@ -31,17 +34,18 @@ def out_of_fold_probabilities(
     rng: Seed = None,
     n_jobs: int | None = None,
     solver: SoftmaxSolver | None = None,
+    arguments: FitArguments = NO_ARGUMENTS,
 ) -> FloatArray:
     """Cross-fit `estimator` to class codes.
 
     `solver` is one already prepared for X, for where it stands in for a LogisticRegression.
     """
     seed = check_random_state(rng).randint(MAX_SEED)
-    if solver_stands_in(estimator, X, len(classes)):
+    if solver_stands_in(estimator, X, len(classes)) and not arguments.params:
         fold_solver = FoldSolver(solver or SoftmaxSolver(numeric_features(X)), folds)
         loss = label_loss(codes, len(classes), weights)
         return fold_solver.held_out(loss, inverse_strength(estimator))
-    fit_fold = partial(_fit_codes, estimator, codes, weights, seed, classes)
+    fit_fold = partial(_fit_codes, estimator, codes, weights, seed, classes, arguments)
     return cross_fit(fit_fold, X, folds, len(classes), n_jobs)
 
 
@@ -100,11 +104,13 @@ def _fit_codes(
     weights: FloatArray | None,
     seed: int,
     classes: LabelArray,
+    arguments: FitArguments,
     X: Features,
     train: IntArray,
 ) -> Classifier:
     kept = None if weights is None else weights[train]
-    return fit_learner(estimator, X, codes[train], kept, seed, classes=classes)
+    own = arguments.take(train, len(codes))
+    return fit_learner(estimator, X, codes[train], kept, seed, classes=classes, arguments=own)
 
 
 def _score_fold(

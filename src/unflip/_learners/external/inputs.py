@@ -11,7 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from unflip._core.types import Classifier, Features, FloatArray
+from unflip._core.types import Classifier, Features, FloatArray, IntArray
 
 
 def fit_features(model: Classifier, X: Features, y: Any) -> Features:
@@ -26,6 +26,8 @@ def fit_features(model: Classifier, X: Features, y: Any) -> Features:
         )
     if count_rows(X) != shape[0]:
         raise ValueError(f"X has {count_rows(X)} rows, but y has {shape[0]}; pass one label a row.")
+    if is_pairwise(model) and np.shape(X)[1:] != shape[:1]:
+        raise ValueError(f"A precomputed kernel must be a square matrix, not {np.shape(X)}.")
     if hasattr(model, "n_features_in_"):
         del model.n_features_in_  # texts have no such number to replace it with
     validate_data(model, X, skip_check_array=True)
@@ -80,6 +82,7 @@ def inherit_input_tags(tags: Any, *learners: Classifier) -> Any:
     inputs = [get_tags(one).input_tags for one in learners if hasattr(one, "__sklearn_tags__")]
     for kind in ("sparse", "allow_nan", "string", "categorical"):
         setattr(tags.input_tags, kind, all(getattr(accepted, kind) for accepted in inputs))
+    tags.input_tags.pairwise = any(accepted.pairwise for accepted in inputs)
     tags.input_tags.positive_only = any(accepted.positive_only for accepted in inputs)
     return tags
 
@@ -87,6 +90,27 @@ def inherit_input_tags(tags: Any, *learners: Classifier) -> Any:
 def count_rows(X: Features) -> int:
     """Return the number of rows in any kind of X."""
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def take_rows(X: Features, rows: IntArray) -> Features:
+    """Select rows of an array, a sparse matrix, a table or a list, keeping its kind."""
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    if sparse.issparse(X):
+        return (X if X.format in ("csr", "csc") else X.tocsr())[rows]
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    return X.take(rows) if hasattr(X, "num_rows") else X[rows]  # Arrow tables have no indexing
+
+
+def take_columns(kernel: Features, columns: IntArray) -> Features:
+    """Select columns of a precomputed kernel."""
+    return kernel.tocsr()[:, columns] if sparse.issparse(kernel) else np.asarray(kernel)[:, columns]
+
+
+def is_pairwise(learner: Classifier) -> bool:
+    """Tell whether X is a precomputed kernel or distances, with a column for each training row."""
+    return hasattr(learner, "__sklearn_tags__") and bool(get_tags(learner).input_tags.pairwise)
 
 
 def _indexable(X: Features) -> Features:

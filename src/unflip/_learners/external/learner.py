@@ -11,9 +11,12 @@ import numpy as np
 from unflip._core.labels import Labels
 from unflip._core.types import Classifier, Features, FloatArray, IntArray
 from unflip._learners.base import Fit, Fits, Schedule
+from unflip._learners.external.arguments import FitArguments
 from unflip._learners.external.cross_fitting import cross_fit, out_of_fold_probabilities
-from unflip._learners.external.fitting import class_probabilities, fit_learner, take_rows
+from unflip._learners.external.fitting import fit_learner
 from unflip._learners.external.forests import folds_for, is_bagged, out_of_bag
+from unflip._learners.external.inputs import take_rows
+from unflip._learners.external.models import class_probabilities
 from unflip._learners.external.pipelines import SharedSteps
 from unflip._learners.folds import Fold
 from unflip._learners.task import Task
@@ -50,6 +53,7 @@ class ExternalLearner:
 
     def __init__(self, estimator: Classifier, task: Task) -> None:
         self._estimator, self._task = estimator, task
+        self._arguments = FitArguments(task.fit_params, task.groups)
         self._repeats = count()
         self._has_bags = is_bagged(estimator) and isinstance(task.cv, Integral)
         self._has_plenty = len(task.labels) > PLENTY_ROWS
@@ -73,6 +77,7 @@ class ExternalLearner:
                 weights=weights,
                 rng=task.seed,
                 n_jobs=task.n_jobs,
+                arguments=self._arguments,
             )
 
         # New folds for each fit, so that blending the fits averages out the luck of one split.
@@ -123,7 +128,15 @@ class ExternalLearner:
 
     def _fit_all(self, codes: IntArray, weights: FloatArray | None) -> Classifier:
         task, classes = self._task, self._task.labels.classes
-        return fit_learner(self._estimator, task.X, codes, weights, task.seed, classes=classes)
+        return fit_learner(
+            self._estimator,
+            task.X,
+            codes,
+            weights,
+            task.seed,
+            classes=classes,
+            arguments=self._arguments,
+        )
 
 
 def _fit_verified(

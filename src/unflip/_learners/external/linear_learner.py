@@ -13,7 +13,8 @@ from sklearn.utils.parallel import Parallel, delayed
 from unflip._core.types import Classifier, Features, FloatArray, IntArray
 from unflip._learners.base import Fit, Fits, Predictor, Schedule
 from unflip._learners.external.cross_fitting import FoldSolver, assemble
-from unflip._learners.external.fitting import prepared_clone, take_rows
+from unflip._learners.external.fitting import prepared_clone
+from unflip._learners.external.inputs import take_rows
 from unflip._learners.external.learner import ExternalLearner
 from unflip._learners.external.logistic import (
     fit_logistic,

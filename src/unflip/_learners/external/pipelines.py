@@ -33,10 +33,16 @@ def fit_transformers(model: Classifier, X: Features, codes: IntArray) -> Feature
     """Fit the transformers in place, and return what reaches the learner."""
     if type(model) is not Pipeline:
         return X
-    head = model[:-1]
-    transformed = head.fit_transform(X, codes) if len(head) else X
-    model.steps = [*head.steps, model.steps[-1]]
+    transformed = fit_head(model, X, codes)
     return fit_transformers(model[-1], transformed, codes)
+
+
+def fit_head(pipeline: Pipeline, X: Features, codes: IntArray, /, **params: Any) -> Features:
+    """Fit a Pipeline's steps before the last in place, and return what reaches that."""
+    head = pipeline[:-1]
+    transformed = head.fit_transform(X, codes, **params) if len(head) else X
+    pipeline.steps = [*head.steps, pipeline.steps[-1]]
+    return transformed
 
 
 def with_final_step(model: Classifier, learner: Classifier) -> Classifier:
