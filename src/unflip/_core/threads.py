@@ -1,9 +1,10 @@
 """Row blocks on several cores. NumPy lets go of the interpreter lock while it works on one."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -15,6 +16,10 @@ Result = TypeVar("Result")
 
 MAX_THREADS = 8  # more would only wait on memory
 _taken_from_blas = ContextVar("taken_from_blas", default=0)
+# BLAS's limit may hold for the whole process. So one thread at a time sets it: a second would
+# find the limit of 1, and restore that.
+_limiting = threading.Lock()
+_before_limit: list[int] = []
 
 
 def map_threads(
@@ -50,8 +55,8 @@ def allowed_threads() -> int:
         return 1
     if taken := _taken_from_blas.get():
         return taken
-    counts = [library["num_threads"] for library in _blas().info()]
-    return int(min(max(counts, default=1), MAX_THREADS))
+    counts = _before_limit[:] or [library["num_threads"] or 1 for library in _blas().info()]
+    return int(min(max(counts, default=0) or _cores(), MAX_THREADS))
 
 
 @contextmanager
@@ -60,12 +65,20 @@ def one_blas_thread() -> Iterator[None]:
     if _taken_from_blas.get():
         yield
         return
-    token = _taken_from_blas.set(allowed_threads())
-    try:
-        with _blas().limit(limits=1):
-            yield
-    finally:
-        _taken_from_blas.reset(token)
+    with ExitStack() as stack:
+        stack.callback(_taken_from_blas.reset, _taken_from_blas.set(allowed_threads()))
+        if _limiting.acquire(blocking=False):
+            stack.callback(_limiting.release)
+            _before_limit.append(_taken_from_blas.get())
+            stack.callback(_before_limit.clear)
+            stack.enter_context(_blas().limit(limits=1))
+        yield
+
+
+def _cores() -> int:
+    """Where threadpoolctl sees no BLAS, as with Apple's, go by the limit that joblib would set."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(int(limit), 1) if limit.isdecimal() else os.cpu_count() or 1
 
 
 @cache
