@@ -120,6 +120,7 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         inclusion_probability: ArrayLike | None = None,
+        **fit_params: Any,
     ) -> Self:
         """Estimate the noise and train against it.
 
@@ -134,10 +135,13 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         sample_weight : array-like of shape (n_rows,), optional
             How much each row counts in training.
         groups : array-like of shape (n_rows,), optional
-            Rows of one group are never used to score each other.
+            Rows of one group are never used to score each other. A splitter inside `estimator`
+            gets them too.
         inclusion_probability : float or array-like of shape (n_rows,), optional
             Each row's chance of having been picked for checking, as
             `LabelAudit.plan_verification` gives it.
+        **fit_params
+            For `estimator`'s own `fit`, such as `eval_set` to stop a booster early.
 
         Returns
         -------
@@ -160,6 +164,7 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             if encoded is not None:
                 X = encoded.readable
                 task = replace(task, X=encoded.matrix, n_dense=encoded.columns.n_dense, raw_X=X)
+            task = replace(task, fit_params=fit_params)
             self._ensemble, noise = fit_ensemble(self.estimator, task, matrix)
             self.audit_ = LabelAudit(noise, matrix=matrix, X=X)
         self.classes_, self.transition_matrix_ = labels.classes, self.audit_.transition_matrix

@@ -168,7 +168,7 @@ def test_a_class_without_trusted_rows_is_named(correct):
         ({}, {"sample_quality": np.r_[0, 0.5, Y[2:]]}, "sample_quality is 0.5 in row 1"),
         ({}, {"sample_quality": np.r_[np.nan, Y[1:]]}, "sample_quality is nan in row 0"),
         ({}, {"sample_quality": [0, 1]}, "sample_quality has shape"),
-        ({}, {"sample_quality": np.ones(200)}, "every row as trusted"),
+        ({}, {"sample_quality": np.ones(200)}, "Every row is trusted"),
         ({}, {"sample_quality": np.arange(200) > 0}, "no untrusted row"),
         ({}, {"sample_weight": np.r_[-1, Y[1:]]}, "sample_weight is -1.0 in row 0"),
         ({}, {"sample_weight": Y * 0}, "zero in every row"),
@@ -210,9 +210,8 @@ def test_a_learner_need_not_inherit_from_scikit_learn(correct):
 
 def test_a_matrix_that_disbelieves_every_label_is_named():
     with pytest.raises(ValueError, match="every weight is 0"):
-        IRLNL(GaussianNB(), GaussianNB(), transition_matrix=[[0, 1], [1, 0]]).fit(
-            X + 99 * Y[:, None], Y
-        )
+        wrong = FrozenEstimator(GaussianNB().fit(X + 99 * Y[:, None], 1 - Y))
+        IRLNL(wrong, GaussianNB(), transition_matrix=T).fit(X + 99 * Y[:, None], Y)
 
 
 def test_unusable_learners_and_schemes_are_named():

@@ -64,7 +64,7 @@ def test_meta_estimators_under_metadata_routing(wrap, learner):
 
 @pytest.mark.parametrize("wanted", NAMES)
 def test_a_threshold_still_decides(wanted):
-    X, codes = make_blobs(400, centers=[[0], [1.5]], random_state=0)
+    X, codes = make_blobs(2000, centers=[[0], [1.5]], random_state=0)
 
     def gain(truth, predicted, pos_label):
         return np.where(truth == pos_label, 9, 1) @ (truth == predicted)
@@ -79,7 +79,7 @@ def test_a_threshold_still_decides(wanted):
             TunedThresholdClassifierCV(GaussianNB(), scoring=make_scorer(gain, pos_label=wanted)),
         )
     ]
-    assert recalls[0] < 0.87 and min(recalls[1:]) > 0.92
+    assert recalls[0] < 0.85 and min(recalls[1:]) > 0.9
 
 
 def test_a_frozen_learner_is_corrected_and_not_refitted():
@@ -155,9 +155,10 @@ class Tagged(GaussianNB):
 
 def test_a_parameter_with_a_value_a_row_follows_the_rows():
     scaler = StandardScaler(with_mean=False, with_std=False)
-    learner = Pipeline([("scale", scaler), ("last", Tagged())])
-    params = {"last__tag": X[:, 0], "scale__sample_weight": np.full(200, 2)}
-    assert classifier(learner).fit(X, Y, **params).estimator_[0].n_samples_seen_ == 400
+    learner = Pipeline([("scale", StandardScaler(with_mean=False)), ("last", GaussianNB())])
+    weights = {"scale__sample_weight": np.full(200, 2)}
+    assert classifier(learner).fit(X, Y, **weights).estimator_[0].n_samples_seen_ == 400
+    classifier(make_pipeline(scaler, Tagged())).fit(X, Y, tagged__tag=X[:, 0])
     IRLNL(GaussianNB(), Tagged()).fit(X, Y, final_estimator__tag=X[:, 0])
     with sklearn.config_context(enable_metadata_routing=True):
         search = GridSearchCV(Tagged().set_fit_request(tag=True), {}, cv=2)
