@@ -22,13 +22,17 @@ def reads_labels(learner: Classifier) -> bool:
     if any(type(value).__module__.startswith("xgboost") for _, value in [("", last), *settings]):
         return False
     grids = [value for name, value in settings if name in ("param_grid", "param_distributions")]
-    return any(
-        isinstance(weights, dict) for weights in stated_values(grids, "class_weight")
-    ) or any(
-        (name in ("constant", "pos_label") and value is not None)
-        or (name == "scoring" and (callable(value) or isinstance(value, dict)))
-        for name, value in settings
-    )
+    searches_weights = any(isinstance(one, dict) for one in stated_values(grids, "class_weight"))
+    return searches_weights or any(_names_a_class(*setting) for setting in settings)
+
+
+def _names_a_class(name: str, value: Any) -> bool:
+    if name != "scoring":
+        return name in ("constant", "pos_label") and value is not None
+    if isinstance(value, dict):
+        return any(_names_a_class(name, scorer) for scorer in value.values())
+    # What `make_scorer` returns shows its arguments. A user's own function may name any class.
+    return callable(value) and (not repr(value).startswith("make_scorer") or "label" in repr(value))
 
 
 def _settings(value: Any) -> Iterator[tuple[str, Any]]:
