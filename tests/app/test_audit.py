@@ -224,6 +224,26 @@ def test_help_imports_no_heavy_library():
     assert not imported & {"numpy", "pandas", "pyarrow", "sklearn", "rich"}
 
 
+@pytest.mark.parametrize(
+    ("words", "model"), [([], "auto"), (["--seed", "1"], "auto"), (["some/model"], "some/model")]
+)
+def test_embed_may_stand_without_a_model(unflip, monkeypatch, words, model):
+    monkeypatch.setattr(audit, "run_audit", lambda options: audit.Outcome({}, [options.embed]))
+    assert unflip("audit", "t.csv", "--label", "label", "--embed", *words) == f"{model}\n"
+
+
+def test_a_table_needs_its_label_named(unflip):
+    assert "--label COLUMN" in unflip("audit", "t.csv", status=2)
+
+
+def test_results_of_an_earlier_kind_of_run_are_removed(audit_quickly):
+    Path("out").mkdir()
+    for name in ("model.unflip", "rows.parquet", "mine.txt"):
+        Path("out", name).touch()
+    audit_quickly()
+    assert {"model.unflip", "rows.parquet", "mine.txt"} & set(files()) == {"mine.txt"}
+
+
 def test_the_version(unflip):
     assert unflip("--version").startswith("unflip 0.")
 
@@ -233,4 +253,9 @@ def test_the_demo_repairs_most_labels(unflip):
     rows = pd.read_csv("unflip-demo/results/rows.csv")
     given, final = (np.mean(rows[name] == rows["true_digit"]) for name in ("label", "final_label"))
     assert given < 0.85 < 0.95 < final
-    assert f"{given:.1%} as given, {final:.1%} in final_label" in said
+    assert f"wrong labels in final_label: {1 - final:.1%}" in said
+    before, after = said.split("plays a reviewer")
+    assert "has not been measured" in before
+    assert "of the final labels are still wrong" in after
+    assert said.endswith(f"unflip review {Path('unflip-demo/results')}\n")
+    assert Path("unflip-demo", rows["picture"][0]).exists()

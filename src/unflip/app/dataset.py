@@ -1,120 +1,53 @@
 """A table made ready for an audit: its classes, each row's labels, and the rows to learn from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 
 from unflip._cells.text import distinct_folded, is_plain, matches
 from unflip._core.labels import MISSING
 from unflip._core.types import IntArray, LabelArray
-from unflip._core.votes import Votes
-from unflip.app.classes import Classes, find_classes
+from unflip.app.labelled import LabelledTable, read_labelled
 from unflip.app.options import AuditOptions
-from unflip.app.pictures import picture_paths
 from unflip.app.review.answers import Answers, new_classes
 from unflip.app.review.identity import identify, locate, refuse_other_table
 from unflip.app.review.importing import Importer
 from unflip.app.review.log import Edition, Log
 from unflip.app.review.tally import Tally
-from unflip.app.review.workbook import ANSWER, WORKBOOK
-from unflip.app.tables import Table, read_table
-from unflip.app.tables.folder import apart_from_labels
-from unflip.app.votes import PLURALITY, Ballots
-
-RESULT_COLUMNS = (
-    "suggested_label",
-    "error_probability",
-    "final_label",
-    "final_label_source",
-    "predicted_label",
-    "predicted_probability",
-)
+from unflip.app.review.workbook import WORKBOOK
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Dataset(LabelledTable):
     """The user's table and all that is known of its labels. Codes cover every row of the table."""
 
-    options: AuditOptions
-    table: Table
-    label_column: str
-    verified_column: str | None
-    group_column: str | None
-    id_column: str | None
-    ignored: frozenset[str]
-    classes: Classes
-    merged: dict[str, list[str]]  # each class's other spellings
-    checked: IntArray  # the verified column
     edition: Edition
     importer: Importer
     workbooks: dict[str, int]  # how many answers each one held
     answers: Answers
-    votes: Votes | None  # where there are several labels a row; the label is then their plurality
-    vote_columns: tuple[str, ...]
 
     @classmethod
     def read(cls, options: AuditOptions) -> Self:
         """Read the table, and log the answers in the output folder's workbook and those passed."""
-        table = whole = read_table(options.source, options.labels)
-        if ballots := Ballots.read(table, options):
-            table = ballots.table
-        label = PLURALITY if ballots else table.find(options.label)
-        verified, group, item = (
-            table.find(name) if name else None
-            for name in (options.verified, options.group, options.item or table.item)
-        )
-        if label in (verified, group, item):
-            raise ValueError(
-                f"{label!r} is the label column. --verified, --group and --id need another."
-            )
-        ignored = frozenset(map(whole.find, options.ignore)) & set(table.names)
-        columns = dict(ballots.cells) if ballots else {label: table[label]}
-        columns |= {verified: table[verified]} if verified else {}
-        classes, merged = find_classes(columns, options.spellings, options.unlabelled)
-
-        vote_columns = ballots.columns if ballots else ()
+        found = read_labelled(options)
         options.out.mkdir(parents=True, exist_ok=True)
         tally = Tally(Log(options.out))
-        edition = identify(
-            tally.log,
-            apart_from_labels(table, options.source.path)
-            if options.source.path.is_dir()
-            else table,
-            classes,
-            classes.encode(table[label]),
-            labels=[label],
-            id_column=item,
-            ignored={*ignored, *table.bookkeeping, *vote_columns},
-            results={label, verified or label, *RESULT_COLUMNS},
-        )
-        importer = Importer(tally, options.source, table, edition, classes, verified)
+        edition = identify(tally.log, found)
+        importer = Importer(tally, found, edition)
         own = [path for path in [options.out / WORKBOOK] if path.exists()]
         workbooks = {str(path): importer.read(path) for path in [*own, *options.answers]}
-        refuse_other_table(tally, edition, table)
+        refuse_other_table(tally, edition, found.table)
         # The user's own probabilities have no column for a class that answers have added.
-        if (added := new_classes(tally, classes)) and options.probabilities is None:
-            columns[f"{WORKBOOK} {ANSWER}"] = pa.array(added)
-            classes, _ = find_classes(columns, options.spellings, options.unlabelled)
+        if (added := new_classes(tally, found.classes)) and options.probabilities is None:
+            found = found.with_classes(added)
         return cls(
-            options=options,
-            table=table,
-            label_column=label,
-            verified_column=verified,
-            group_column=group,
-            id_column=item,
-            ignored=ignored,
-            classes=classes,
-            merged=merged,
-            checked=classes.encode(table[verified]) if verified else np.full(len(table), MISSING),
+            **{field.name: getattr(found, field.name) for field in fields(found)},
             edition=edition,
             importer=importer,
             workbooks=workbooks,
-            answers=Answers(tally, edition, classes),
-            votes=ballots.named(classes) if ballots else None,
-            vote_columns=vote_columns,
+            answers=Answers(tally, edition, found.classes),
         )
 
     @property
@@ -125,9 +58,7 @@ class Dataset:
     @property
     def given(self) -> IntArray:
         """The labels to audit. An answered row has the one that it was asked about with."""
-        if self.votes is not None:
-            return self.classes.encode(self.table[self.label_column])
-        return self.answers.labels_when_asked
+        return self.answers.labels_when_asked if self.ballots is None else self.labels
 
     @cached_property
     def verified(self) -> IntArray:
@@ -140,34 +71,10 @@ class Dataset:
         return new_classes(self.importer.tally, self.classes)
 
     @cached_property
-    def set_aside(self) -> dict[str, str]:
-        """The columns that are neither learned from nor shown, each with the reason."""
-        used = set(map(self.table.find, self.options.use))
-        reasons: dict[str | None, str] = {
-            **dict.fromkeys(set(RESULT_COLUMNS) - used, "result of an earlier run"),
-            **dict.fromkeys(self.table.bookkeeping - used, "added by the labelling tool"),
-            **dict.fromkeys(self.ignored, "ignored"),
-            **dict.fromkeys(self.vote_columns, "votes"),
-            self.verified_column: "verified labels",
-        }
-        return {name: reasons[name] for name in self.table.names if name in reasons}
-
-    @cached_property
-    def not_learned_from(self) -> dict[str, str]:
-        """Those columns, and the ones that only say which row or group is which."""
-        roles = {self.id_column: "identifier", self.group_column: "group"}
-        return self.set_aside | {name: role for name, role in roles.items() if name}
-
-    @cached_property
     def content(self) -> Any:
         """The audited rows' cells to show. A report gets shared, so ignored ones stay out."""
         data, hidden = self.audited_data, {self.label_column, *self.set_aside}
         return data.select([n for n in data.column_names if n not in hidden and is_plain(data[n])])
-
-    @cached_property
-    def pictures(self) -> list[str] | None:
-        """Each row's picture's path, if a column names pictures."""
-        return picture_paths(self.table.data.drop_columns(self.ignored), self.options.source)
 
     @cached_property
     def best_known(self) -> IntArray:
@@ -192,7 +99,7 @@ class Dataset:
     def among_audited(self, rows: IntArray) -> IntArray:
         """Turn positions in the table into positions in the audit, less the unlabelled rows."""
         positions = locate(rows, self.audited)
-        return positions[positions != MISSING]
+        return np.extract(positions != MISSING, positions)
 
     def label_arguments(self) -> dict[str, Any]:
         """Return the audited rows' labels as the library's keyword arguments."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 from sklearn.datasets import load_digits
 
 from unflip._core.estimate import Estimate
@@ -22,6 +23,7 @@ from unflip.corruptions import make_label_noise
 # Each true digit's chance of being taken for one that looks like it.
 CONFUSIONS = {(1, 7): 0.3, (3, 8): 0.35, (4, 9): 0.25, (5, 6): 0.2, (9, 4): 0.15}
 SLIPS = 0.08  # the chance of a label picked at random
+PICTURES, MOST_INK = "pictures", 16
 
 
 def run_demo(out: Path) -> None:
@@ -31,6 +33,7 @@ def run_demo(out: Path) -> None:
     options = AuditOptions(Source(path), "label", results, ignore=("true_digit",))
     with staged(out) as scratch:
         table.to_csv(scratch / path.name, index=False)
+    _draw(table, out)
     say(f"Wrote {len(table):,} handwritten digits to {path}, some with a wrong label.")
     _audit(options)
 
@@ -77,4 +80,14 @@ def _noisy_digits() -> pd.DataFrame:
         matrix[pair] += rate
     matrix += np.diag(1 - matrix.sum(axis=1))
     labels = make_label_noise(digits.to_numpy(), matrix, random_state=0)
-    return pixels.astype(int).assign(label=labels, true_digit=digits)
+    table = pixels.astype(int).assign(label=labels, true_digit=digits)
+    table.insert(0, "picture", [f"{PICTURES}/{row}.png" for row in table.index])
+    return table
+
+
+def _draw(table: pd.DataFrame, out: Path) -> None:
+    """Save each digit as a picture, since nobody can review 64 numbers."""
+    (out / PICTURES).mkdir(exist_ok=True)
+    ink = table.filter(like="pixel").to_numpy().reshape(-1, 8, 8) / MOST_INK
+    for path, grey in zip(table["picture"], (255 * (1 - ink)).astype(np.uint8), strict=True):
+        Image.fromarray(grey).save(out / path)

@@ -77,7 +77,9 @@ def options_from_json(record: dict[str, Any], out: Path) -> AuditOptions:
         plain = {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
         return plain | {k: _TYPES[k](v) for k, v in fields.items() if v and k in _TYPES}
 
-    return AuditOptions(**typed(record) | {"source": Source(**typed(record["source"])), "out": out})
+    fields = typed(record)
+    fields.update(source=Source(**typed(record["source"])), out=out)
+    return AuditOptions(**fields)
 
 
 def _argument(path: Path) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from unflip._core.estimate import Estimate
 from unflip._core.labels import count_pairs
+from unflip._core.types import FloatArray
 from unflip.app.dataset import Dataset
 from unflip.app.findings import Findings
 from unflip.app.invocation import review_command
@@ -93,6 +94,7 @@ def _worst_confusions(audit: LabelAudit) -> list[dict[str, Any]]:
     matrix, classes = audit.transition_matrix, audit.classes.tolist()
     if not (audit.verdict.has_signal or audit.is_measured):
         return []
+    rows: FloatArray
     if audit.has_intervals:
         rows = audit.n_rows * audit.class_shares.value[:, None] * matrix
     else:

@@ -60,7 +60,7 @@ class Answers:
     @cached_property
     def unanswered(self) -> IntArray:
         """The positions of the rows that were asked about and got no class."""
-        return self.asked[self.codes[self.asked] == MISSING]
+        return np.extract(self.codes[self.asked] == MISSING, self.asked)
 
     @cached_property
     def again(self) -> dict[int, Again]:

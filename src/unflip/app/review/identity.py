@@ -5,7 +5,7 @@ The hashes are kept in the log, so how they are computed is part of its format.
 
 import hashlib
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache, reduce
 from typing import Any, TypeAlias
@@ -20,9 +20,11 @@ from unflip._cells.text import Cells, as_text, distinct, matches
 from unflip._core.labels import MISSING, describe
 from unflip._core.types import FloatArray, IntArray
 from unflip.app.classes import Classes
+from unflip.app.labelled import RESULT_COLUMNS, LabelledTable
 from unflip.app.review.log import Edition, Log
 from unflip.app.review.tally import Tally
 from unflip.app.tables import Table
+from unflip.app.tables.folder import apart_from_labels
 
 Hashes: TypeAlias = NDArray[np.uint64]
 
@@ -46,27 +48,18 @@ class Columns:
     bundles: Sequence[Sequence[str]]  # the content
 
 
-def identify(
-    log: Log,
-    table: Table,
-    classes: Classes,
-    given: IntArray,
-    *,
-    labels: Sequence[str],
-    id_column: str | None,
-    ignored: Collection[str],
-    results: Collection[str],
-) -> Edition:
-    """Give each row the serial number that it had before, or a new one, and log the edition.
-
-    `results` are columns that say nothing of which row is which, such as verified labels.
-    """
-    names = sorted(set(table.names) - {*labels, *results})
+def identify(log: Log, labelled: LabelledTable) -> Edition:
+    """Give each row the serial number that it had before, or a new one, and log the edition."""
+    table, classes, given = labelled.table, labelled.classes, labelled.labels
+    label, id_column, path = labelled.label_column, labelled.id_column, labelled.options.source.path
+    if path.is_dir():  # a picture is relabelled by moving it
+        table = apart_from_labels(table, path)
+    names = sorted(set(table.names) - {label, labelled.verified_column or label, *RESULT_COLUMNS})
     hasher = _Hasher(table, names)
-    hints = [name for name in names if name in ignored or _counts_rows(table[name])]
+    hints = [name for name in names if name in labelled.set_aside or _counts_rows(table[name])]
     content = [name for name in names if name not in hints] or hints
     bundles = [content[at::MOST_BUNDLES] for at in range(min(len(content), MOST_BUNDLES))]
-    columns = Columns(labels, id_column, hints, bundles)
+    columns = Columns([label], id_column, hints, bundles)
     hashes = np.stack([_ids(table, id_column), *map(hasher.bundle, [hints, *bundles])])
 
     serials = np.full(len(table), MISSING)
@@ -256,7 +249,8 @@ def _hash_cells(cells: Cells) -> Hashes:
 def _rounded(numbers: FloatArray) -> FloatArray:
     mantissa, exponent = np.frexp(numbers)
     rounded = np.ldexp(np.rint(np.ldexp(mantissa, NUMBER_BITS)), exponent - NUMBER_BITS)
-    return np.where(numbers == np.rint(numbers), numbers, rounded) + 0.0  # no -0
+    kept: FloatArray = np.where(numbers == np.rint(numbers), numbers, rounded) + 0.0  # no -0
+    return kept
 
 
 def _hash_texts(texts: Iterable[str]) -> Hashes:

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from unflip._cells.text import as_text, is_filled, tidy
 from unflip._core.labels import MISSING
-from unflip.app.classes import Classes
+from unflip.app.labelled import LabelledTable
 from unflip.app.options import Source
 from unflip.app.review.answers import new_classes
 from unflip.app.review.keys import NEW, OLD, Key, digest, fingerprints
@@ -29,18 +29,15 @@ _JSON_LINES = (".json", ".jsonl", ".ndjson")
 
 @dataclass(frozen=True)
 class Importer:
-    """Reads workbooks that were made from `table`, as it is now or was before."""
+    """Reads workbooks that were made from a table, as it is now or was before."""
 
     tally: Tally
-    source: Source
-    table: Table
+    labelled: LabelledTable
     edition: Edition
-    classes: Classes
-    verified_column: str | None
 
     def read(self, path: Path) -> int:
         """Log a workbook's answers, and return how many it holds."""
-        sheet = read_table(Source(path), [KEY], words=self.classes.names)
+        sheet = read_table(Source(path), [KEY], words=self.labelled.classes.names)
         rounds: dict[str, dict[Key, Typed | None]] = defaultdict(dict)
         keys = list(map(Key.parse, as_text(sheet[KEY]).to_pylist()))
         read = self._understanding({key.round for key in keys if key})
@@ -60,16 +57,16 @@ class Importer:
 
     def _understanding(self, rounds: set[str]) -> Callable[[str], Typed]:
         """Return a reader of cells that knows today's classes, added ones and those of `rounds`."""
-        log, added = self.tally.log, new_classes(self.tally, self.classes)
+        log, added = self.tally.log, new_classes(self.tally, self.labelled.classes)
         numbers = filter(None, map(log.find_round, rounds))
         offered = sorted({c for n in numbers for c in log.edition(log.round(n).edition).classes})
-        codes = self.classes.encode(pa.array(offered, pa.string()))
+        codes = self.labelled.classes.encode(pa.array(offered, pa.string()))
         gone = [name for name, code in zip(offered, codes, strict=True) if code == MISSING]
 
         @cache
         def read(text: str) -> Typed:
-            names = (*self.classes.names, *gone, *added)
-            answer = understand(text, replace(self.classes, names=names))
+            names = (*self.labelled.classes.names, *gone, *added)
+            answer = understand(text, replace(self.labelled.classes, names=names))
             if answer.kind is Kind.NEW_CLASS:
                 added.append(answer.label)
             return answer._replace(kind=Kind.NEW_CLASS) if answer.label in added else answer
@@ -89,14 +86,17 @@ class Importer:
         return self.tally.log.add_round(drawn, [Draw(*draw) for draw in draws.items()])
 
     def _check_same_rows(self, keys: list[Key], path: Path) -> None:
-        table, views = self.table, [self.table]
-        if self.source.suffix in _JSON_LINES and len(whole := unflattened(self.source)) == len(
-            table
-        ):
+        table, source = self.labelled.table, self.labelled.options.source
+        views = [table]
+        if source.suffix in _JSON_LINES and len(whole := unflattened(source)) == len(table):
             views.append(whole)  # as a `u1` key saw nested fields
         rows = np.array([min(key.position, len(table) - 1) for key in keys], dtype=int)
         # The workbook may date from before the verified column was named as such.
-        ways = (fingerprints(v, rows, skip) for v in views for skip in ([self.verified_column], []))
+        ways = (
+            fingerprints(v, rows, skip)
+            for v in views
+            for skip in ([self.labelled.verified_column], [])
+        )
         for key, prints in zip(keys, zip(*ways, strict=True), strict=True):
             if key.position >= len(table) or key.fingerprint not in prints:
                 raise ValueError(

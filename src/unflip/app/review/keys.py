@@ -6,7 +6,7 @@ So a workbook may be sorted, cut down to some rows, saved as CSV or taken to ano
 import hashlib
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from unflip._cells.text import as_text, fold, is_plain
@@ -40,15 +40,17 @@ class Key:
         """Read a key of this release or an earlier one; None if the text is neither."""
         if found := _KEY.fullmatch(text.strip()):
             position, fingerprint, name, chance, age, shown = found.groups()
-            share = 0.0
+            key = cls(int(position), fingerprint, name, float(chance), age, shown)
         elif found := _FIRST_KEY.fullmatch(text.strip()):
-            position, fingerprint, name, weight, age, chance = found.groups()
-            # An old row's chance is that before the round, which takes this share of its weight.
-            share, shown = float(weight) if age == OLD else 0.0, None
-        if not found or not 0 < (chance := float(chance)) <= 1 or share > 1:
+            position, fingerprint, name, share, age, chance = found.groups()
+            key = cls(int(position), fingerprint, name, float(chance), age)
+            if age == OLD and 0 < key.chance < 1:
+                # That was its chance before the round, which takes a share of its weight.
+                stands_for = (1 / key.chance - 1) * max(1 - float(share), 0)
+                key = replace(key, chance=1 / (1 + stands_for))
+        else:
             return None
-        chance = 1 / (1 + (1 / chance - 1) * (1 - share)) if share else chance
-        return cls(int(position), fingerprint, name, chance, age, shown)
+        return key if 0 < key.chance <= 1 else None
 
 
 def fingerprints(table: Table, positions: IntArray, skip: Collection[str | None]) -> list[str]:

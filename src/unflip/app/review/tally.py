@@ -9,7 +9,8 @@ from unflip.app.review.log import Entry, Kind, Log
 
 FIRM = (Kind.CLASS, Kind.NEW_CLASS, Kind.NONE)
 CONFIDENT = 0.95
-MOST_SURPRISES = 0.1  # of a confident model's rows; past this, it is the model that slips
+# With more answers against a confident model than a reviewer's slips explain, the model is wrong.
+FEW_SLIPS, SLIP_RATE = 2, 0.03
 
 
 class Again(StrEnum):
@@ -60,7 +61,7 @@ class Tally:
         judged = [(row, self.rows.get(row)) for row in self._expected]
         named = {row: found for row, found in judged if found and found.kind is Kind.CLASS}
         against = [row for row, found in named.items() if found.label != self._expected[row]]
-        if len(against) > MOST_SURPRISES * len(named):
+        if len(against) > FEW_SLIPS + SLIP_RATE * len(named):
             return []
         return [row for row in against if _is_first_look(named[row])]
 
