@@ -44,12 +44,13 @@ TARGETS = {"ranking": 0.5, "time": 0.2, "memory": 1.1}
 _WITH_PEAK = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss)
 """
 
 
 def audit(folder, options, *more):
-    """Run the command, and return its seconds and peak megabytes."""
+    """Run the command, and return what it cost."""
     command = ["-m", "unflip", "audit", folder, "--embed", options.embed, "--out", f"{folder}-out"]
     start = time.perf_counter()
     result = subprocess.run(
@@ -59,8 +60,9 @@ def audit(folder, options, *more):
     )
     if result.returncode:
         sys.exit(result.stderr)
-    unit = 1e6 if sys.platform == "darwin" else 1e3
-    return time.perf_counter() - start, int(result.stdout) / unit
+    seconds, (processor, peak) = time.perf_counter() - start, map(float, result.stdout.split())
+    megabytes = round(peak / (1e6 if sys.platform == "darwin" else 1e3))
+    return {"seconds": seconds, "processor seconds": processor, "MB": megabytes}
 
 
 def save_digits(folder, options, noise, seed):
@@ -114,12 +116,12 @@ def measure_ranking(scratch, options):
 def measure_time(scratch, options):
     folder = scratch / "timed"
     truth = save_digits(folder, options, "symmetric", seed=0)
-    first, _ = audit(folder, options)
+    first = audit(folder, options)
     review = pd.read_excel(f"{folder}-out/review.xlsx", engine="calamine", dtype=str)
     review.assign(true_label=truth[review["image"]].to_numpy()).to_csv(scratch / "answers.csv")
-    second, _ = audit(folder, options, "--answers", scratch / "answers.csv")
-    print_table("Seconds", [{"first run": first, "with answers": second, "ratio": second / first}])
-    return second / first
+    second = audit(folder, options, "--answers", scratch / "answers.csv")
+    print_table("Time", [{"run": "first", **first}, {"run": "with answers", **second}])
+    return second["seconds"] / first["seconds"]
 
 
 def measure_memory(scratch, options):
@@ -133,9 +135,7 @@ def measure_memory(scratch, options):
             photo.save(first, compress_level=1)
             for at in range(1, 30):  # with other bytes at the end, each is embedded anew
                 first.with_stem(str(at)).write_bytes(first.read_bytes() + bytes(at))
-        seconds, megabytes = audit(folder, options)
-        pixels = "{} × {}".format(*size)
-        rows.append({"format": suffix, "pixels": pixels, "MB": round(megabytes), "s": seconds})
+        rows.append({"format": suffix, "pixels": "{} × {}".format(*size), **audit(folder, options)})
     print_table("Peak memory", rows)
     return max(row["MB"] for row in rows) / min(row["MB"] for row in rows)
 

@@ -11,7 +11,7 @@ from torch import nn
 from torch.autograd import gradcheck
 from torch.func import functional_call
 
-from unflip import audit_labels
+from unflip import Votes, audit_labels
 from unflip._linear.losses import cross_entropy, forward_loss
 from unflip.torch import BackwardCorrectionLoss, ForwardCorrectionLoss
 
@@ -228,6 +228,18 @@ def test_every_form_of_a_matrix(gaussians):
     audit = audit_labels(rows.y, rows.y_prob)
     found = ForwardCorrectionLoss(audit).transition_matrix
     np.testing.assert_allclose(found, audit.transition_matrix, atol=1e-6)
+
+
+def test_an_audit_of_votes_brings_each_labellers_matrix(gaussians):
+    rng, truth = np.random.default_rng(0), gaussians(np.eye(3), n_rows=1500).truth
+    wide = (rng.random((1500, 3, 1)) > STACK.cumsum(axis=2)[:, truth, :-1].swapaxes(0, 1)).sum(
+        axis=2
+    )
+    votes = Votes.from_wide(pd.DataFrame(wide, columns=["c", "a", "b"]))
+    audit = audit_labels(votes, 0.97 * np.eye(3)[truth] + 0.01)
+    assert list(audit.labeller_matrices) == list(votes.labellers)
+    in_order = STACK[["cab".index(name) for name in votes.labellers]]
+    np.testing.assert_allclose(ForwardCorrectionLoss(audit).transition_matrix, in_order, atol=0.12)
 
 
 @both

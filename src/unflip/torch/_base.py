@@ -155,8 +155,8 @@ class CorrectedLoss(nn.Module, ABC):
 
 def read_matrices(noise: Any) -> FloatArray:
     """Return a checked T, or (n_labellers, n_classes, n_classes) with one for each labeller."""
-    if hasattr(noise, "transition_matrix"):  # an audit
-        noise = getattr(noise, "labeller_matrices", None) or noise.transition_matrix
+    if hasattr(noise, "labeller_matrices"):  # an audit
+        noise = noise.labeller_matrices or noise.transition_matrix
     noise = _plain(noise)
     if isinstance(noise, list) and noise and np.ndim(noise[0]) == 2:
         noise = dict(enumerate(noise))
