@@ -22,7 +22,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import KFold
 from sklearn.naive_bayes import MultinomialNB
 
-from unflip._core.labels import MISSING, Labels, count_pairs
+from unflip._core.labels import count_pairs
 from unflip._survey.estimator import estimate_table, wilson_interval
 from unflip._survey.ratios import divide
 from unflip.evaluation import corrected_report
@@ -97,12 +97,11 @@ def audit_runs(case, planned, rng):
     proxy = (case.proba + 1e-9) * (0.8 * one_hot + 0.2 / n_classes)
     proxy /= proxy.sum(axis=1, keepdims=True)
     doubt = 1 - (proxy * one_hot).sum(axis=1)
-    spread = np.sqrt(doubt * (1 - doubt))
-    priority, key = (spread + 2 * spread.mean(), doubt) if planned else (np.ones(n_rows), None)
-    labels = Labels(np.arange(n_classes), case.given, np.full(n_rows, MISSING))
+    key = doubt if planned else np.zeros(n_rows)
+    is_asked, chance = np.zeros(n_rows, bool), np.full(n_rows, 0.5)
     proxy_table = proxy.T @ one_hot
     while True:
-        plan = draw_plan(priority, labels, N_VERIFIED, rng, key=key)
+        plan = draw_plan(np.zeros(0, int), N_VERIFIED, is_asked, chance, key, rng)
         verified = (case.true, case.given, proxy, plan.inclusion_probability)
         table = estimate_table(proxy_table, *(values[plan.rows] for values in verified))
         yield table.off_diagonal, table.class_shares, table.by_row

@@ -18,6 +18,7 @@ from unflip._core.progress import progress_bar, report_progress
 from unflip._core.types import Classifier, Features, FloatArray, LabelArray, Seed
 from unflip._features.building import Encoded
 from unflip._features.embedding import read_embed
+from unflip._learners.builtin.similarity import similarity_of
 from unflip._learners.external.fitting import MAX_SEED
 from unflip._learners.external.inputs import (
     fit_features,
@@ -226,7 +227,9 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         labels = _with_index(labels, X)
         if len(labels) != len(proba):
             raise ValueError(f"X has {len(proba)} rows, but y has {len(labels)}.")
-        noise = fit_new_labels(proba, labels, self.transition_matrix_, self._has_signal)
+        noise = fit_new_labels(
+            proba, labels, self.transition_matrix_, self._has_signal, similarity_of(features)
+        )
         return LabelAudit(noise, X=X)
 
     def save(self, path: str | PathLike[str]) -> None:

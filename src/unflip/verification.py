@@ -1,21 +1,17 @@
-"""Which rows to check next, drawn so that what is learned from them holds for all rows."""
+"""Which rows to check next: some chosen to clean the labels, and some drawn to measure them."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import TypeAlias
 
 import numpy as np
 
-from unflip._core.labels import Labels
-from unflip._core.sampling import draw_by_weight
-from unflip._core.types import FloatArray, IntArray, LabelArray
+from unflip._core.types import BoolArray, FloatArray, IntArray
 
 __all__ = ["VerificationPlan"]
 
 Random: TypeAlias = np.random.Generator | np.random.RandomState
 
-POOL_ROWS = 10_000
-LEAST_FACTOR = 50  # rows in the pool for each to be drawn, which leaves it even along any key
+POOL_FACTOR = 200  # rows to sort for each that is drawn, which leaves the draws even along any key
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +21,12 @@ class VerificationPlan:
     Attributes
     ----------
     rows : ndarray of shape (n,)
-        Positions of the rows to check; none is verified yet. They are in random order, so
-        stopping part of the way down still leaves a random sample.
+        Positions of the rows to check; none is verified yet. Chosen rows and random ones are
+        mixed, so you may stop part of the way down.
     inclusion_probability : ndarray of shape (n_rows,)
-        One over the number of rows that each verified row stands for, over all rounds. Pass it
-        whole, with the answers, to the next fit or audit: it also updates the rows that were
-        verified earlier. Only its values on verified rows matter.
+        One over the number of rows that each row stands for once it is verified: 1 for a chosen
+        row. Pass it whole, with the answers, to the next fit or audit: it also updates the rows
+        that were verified earlier.
     expected_fixes : float
         How many of `rows` the model expects to have a wrong final label.
 
@@ -49,69 +45,52 @@ class VerificationPlan:
 
 
 def draw_plan(
-    priority: FloatArray,
-    labels: Labels,
-    n: int,
+    chosen: IntArray,
+    n_random: int,
+    is_asked: BoolArray,
+    chance: FloatArray,
+    key: FloatArray,
     rng: Random,
-    *,
-    key: LabelArray | None = None,
 ) -> VerificationPlan:
-    """Draw `n` unverified rows, or all that remain, with chances in proportion to `priority`.
+    """Mix the `chosen` rows with `n_random` others, drawn evenly along the order of `key`.
 
-    `priority` is positive, one a row. The draws are spread evenly along the order of `key`.
-
-    Priorities may follow earlier answers. Whatever they are, one round alone gives unbiased
-    totals: earlier rows count once and new ones 1/p times. The weights returned average this
-    round with the earlier ones by their sizes, which keeps them unbiased.
+    `chance` is that of the earlier rounds. It is 1 where a row stands for itself alone, as the
+    chosen ones do, and 0 where it came after them. The earlier
+    sample and the new draws share the rest of the rows by their numbers, so a round that was cut
+    short counts for what it holds.
     """
-    if not isinstance(n, Integral) or n < 1:
-        raise ValueError(f"n is the number of rows to check: a whole number above 0, not {n!r}.")
-    weight = np.ones(len(labels))
-    if labels.inclusion_probability is not None:
-        weight[labels.is_verified] = 1 / labels.inclusion_probability[labels.is_verified]
-    candidates = np.flatnonzero(~labels.is_verified)
-    if n >= len(candidates):
-        return VerificationPlan(rng.permutation(candidates), np.ones(len(labels)))
-    # A new row weighs share / p. Holding p to at most `share` keeps every weight at 1 or more.
-    n_all = min(n + np.count_nonzero(weight > 1), len(candidates))
-    share = n / n_all
-    inclusion = 1 / (1 + (weight - 1) * (1 - share))
-    inclusion[candidates] = shares = _capped_shares(priority[candidates].astype(float), n_all)
-    pool, chance = _thin(share * shares, int(n), rng)
-    order = rng.permutation(len(pool))
-    if key is not None:
-        order = order[np.argsort(key[candidates[pool[order]]], kind="stable")]
-    drawn = pool[order[_systematic_sample(chance[order], int(n), rng)]]
-    return VerificationPlan(rng.permutation(candidates[drawn]), inclusion)
+    is_pooled = (chance > 0) & (chance < 1)
+    earlier = np.flatnonzero(is_asked & is_pooled)
+    pools = [np.flatnonzero(~is_asked & (chance == 0)), np.flatnonzero(~is_asked & is_pooled)]
+    if not len(earlier):
+        pools = [pools[0][:0], np.concatenate(pools)]
+    # Added rows get all the draws, until they are sampled as densely as the others.
+    density = (len(earlier) + n_random) / (len(earlier) + sum(map(len, pools)))
+    n_added = min(max(int(np.ceil(density * len(pools[0]))), n_random - len(pools[1])), n_random)
+    added, drawn = (
+        _systematic_sample(pool, n, key, rng)
+        for pool, n in zip(pools, (n_added, n_random - n_added), strict=True)
+    )
+    inclusion = np.where(chance > 0, 1.0, 0.0)
+    inclusion[pools[0]] = n_added / max(len(pools[0]), 1)
+    n_sample = max(len(earlier) + len(drawn), 1)
+    each = (len(pools[1]) - len(drawn)) / n_sample  # the open rows that a draw stands for
+    inclusion[pools[1]] = 1 / (1 + each)
+    stands_for = 1 / chance[earlier] - 1
+    inclusion[earlier] = 1 / (1 + stands_for * (each * len(earlier) / (stands_for.sum() or 1)))
+
+    rows = np.empty(len(chosen) + len(added) + len(drawn), np.intp)
+    is_chosen = rng.permutation(len(rows)) < len(chosen)
+    rows[is_chosen], rows[~is_chosen] = chosen, np.concatenate([added, drawn])
+    return VerificationPlan(rows, inclusion)
 
 
-def _capped_shares(priority: FloatArray, total: int) -> FloatArray:
-    """Return min(1, c · priority), with c such that the sum is `total`."""
-    parted = np.partition(priority, -total)
-    top = np.sort(parted[-total:])
-    largest, rest = top[::-1], (parted[:-total].sum() + top.cumsum())[::-1]
-    scales = (total - np.arange(total)) / rest  # c, if the 0, 1, 2… largest are capped
-    n_capped = np.argmax(largest * scales <= 1 + 1e-12)
-    shares: FloatArray = priority * scales[n_capped]
-    return np.where(shares < 1 - 1e-12, shares, 1)
-
-
-def _thin(chance: FloatArray, n: int, rng: Random) -> tuple[IntArray, FloatArray]:
-    """Return a pool of rows to sort, and chances within it that leave each row's own unchanged."""
-    factor = int(min(max(POOL_ROWS // n, LEAST_FACTOR), 1 / chance.max()))
-    if len(chance) <= POOL_ROWS or factor < LEAST_FACTOR:
-        return np.arange(len(chance)), chance
-    draws = draw_by_weight(chance, factor * n, rng.random(factor * n))
-    pool, n_hits = np.unique(draws, return_counts=True)
-    return pool, n_hits / factor
-
-
-def _systematic_sample(chance: FloatArray, n: int, rng: Random) -> IntArray:
-    """Lay the chances, which sum to `n`, end to end, and take one row at each unit step."""
-    sure, others = np.flatnonzero(chance == 1), np.flatnonzero(chance < 1)
-    # A fixed order would allow only a few different samples, so shuffle within each step.
-    step = np.floor(chance[others].cumsum() - chance[others] / 2)
-    others = others[np.argsort(step + rng.random(len(others)))]
-    ends = chance[others].cumsum()[:-1]  # the last is left open, against rounding
-    picked = others[ends.searchsorted(rng.random() + np.arange(n - len(sure)), side="right")]
-    return np.concatenate([sure, picked])
+def _systematic_sample(pool: IntArray, n: int, key: FloatArray, rng: Random) -> IntArray:
+    """Draw one row from each of `n` equal stretches along the key; return them in random order."""
+    n = min(n, len(pool))
+    # Whole stretches keep every row's chance the same.
+    pool = pool[rng.choice(len(pool), n * min(len(pool) // max(n, 1), POOL_FACTOR), replace=False)]
+    if not n:
+        return pool
+    stretches = pool[np.argsort(key[pool], kind="stable")].reshape(n, -1)
+    return rng.permutation(stretches[np.arange(n), rng.choice(stretches.shape[1], n)])

@@ -97,7 +97,7 @@ def test_a_plan_favours_rows_in_doubt(gaussians):
     chance = audit.plan_verification(100, random_state=0).inclusion_probability
     in_doubt = np.abs(audit.error_probability - 0.5) < 0.2
     assert chance.sum() == pytest.approx(100)
-    assert chance[in_doubt].min() > 1.2 * chance[audit.error_probability < 0.001].mean()
+    assert chance[in_doubt].mean() > 10 * chance[audit.error_probability < 0.001].mean()
 
 
 def test_verified_rows_of_a_large_table_are_all_used(rule):

@@ -15,7 +15,6 @@ from unflip._noise.class_conditional.confusions import Confusions
 from unflip._noise.class_conditional.evidence import Evidence
 from unflip._noise.class_conditional.known import KnownMatrix
 from unflip._noise.model import error_probability, label_likelihood
-from unflip._noise.verified import verified_weights
 from unflip._noise.vertices import Vertices
 
 
@@ -55,14 +54,6 @@ def test_doubt_that_levels_off_is_noise_and_doubt_that_keeps_falling_is_not():
     rates = least_rates(evidence, np.stack([1 - second, second]), np.array([0.1, 0.1]))
     plateau = 0.2 - 2 * (0.209 - 0.2)
     assert_allclose(rates, [0.1 + 0.9 * plateau, 0], atol=1e-6)
-
-
-def test_verified_rows_weigh_as_their_effective_number():
-    # Inverse chances of 1, 1 and 10 are worth 12² / 102 rows.
-    labels = read_labels(
-        [0, 1, 0, 1], y_verified=[0, 1, 1, None], inclusion_probability=[1, 1, 0.1, 0.1]
-    )
-    assert_allclose(verified_weights(labels, np.arange(3)), np.array([1, 1, 10]) * 12 / 102)
 
 
 def test_the_vertices_of_exact_scores_are_the_rows_of_the_matrix(gaussians):

@@ -7,8 +7,13 @@ from scipy.special import softmax
 from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix, f1_score
 
-from unflip._survey.estimator import estimate_table, looks_uniform, wilson_interval
+from unflip._survey.design import looks_uniform
+from unflip._survey.estimator import estimate_table, wilson_interval
 from unflip._survey.ratios import fill_columns
+
+
+def is_uniform(score, is_verified):
+    return looks_uniform([score], is_verified, np.ones(len(score)))
 
 
 def simulate(n_classes, noise, proxy="good", n_rows=2000, last_share=1.0, seed=0):
@@ -160,7 +165,7 @@ def test_fill_columns_keeps_the_diagonal_sum():
 def test_uniform_samples_look_uniform(levels):
     rng = np.random.default_rng(0)
     score = rng.integers(levels, size=1000).astype(float)
-    assert np.mean([looks_uniform(score, rng.random(1000) < 0.1) for _ in range(300)]) >= 0.97
+    assert np.mean([is_uniform(score, rng.random(1000) < 0.1) for _ in range(300)]) >= 0.97
 
 
 @pytest.mark.parametrize(
@@ -169,12 +174,12 @@ def test_uniform_samples_look_uniform(levels):
     ids=["top five", "least suspicious", "top fifth", "ten suspicious among random"],
 )
 def test_picked_samples_do_not(rows):
-    assert not looks_uniform(np.arange(3000.0), np.isin(np.arange(3000), rows))
+    assert not is_uniform(np.arange(3000.0), np.isin(np.arange(3000), rows))
 
 
 @pytest.mark.parametrize("is_verified", [[False], [True], [False] * 9, [True] * 9])
 def test_none_or_all_look_uniform(is_verified):
-    assert looks_uniform(np.arange(float(len(is_verified))), np.array(is_verified))
+    assert is_uniform(np.arange(float(len(is_verified))), np.array(is_verified))
 
 
 def test_intervals_match_the_spread_when_most_columns_have_one_row_or_none():

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
+from unflip._core.similarity import Similarity
 from unflip._core.types import Features, FloatArray
 
 
@@ -71,14 +72,15 @@ class Learner(Protocol):
     def view(self) -> View:
         """What its predictors read."""
 
+    @property
+    def similarity(self) -> Similarity:
+        """How alike its rows are, as far as it has learned."""
+
     def fit_noisy(self) -> Fits:
         """Fit to the labels as they are."""
 
     def fit_corrected(self, likelihood: FloatArray) -> Fits:
         """Fit by the forward loss, given each row's likelihood under each class, if it can."""
-
-    def fit_verified(self) -> Fits:
-        """Fit to the verified rows alone, if they are enough."""
 
     def fit_posterior(self, posterior: FloatArray) -> Fit:
         """Fit to each row's distribution over true classes."""

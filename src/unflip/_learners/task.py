@@ -10,9 +10,6 @@ import numpy as np
 from unflip._core.labels import Labels
 from unflip._core.types import Features, FloatArray, IntArray
 from unflip._learners.folds import Fold, make_folds, row_units
-from unflip._noise.verified import verified_weights
-
-LEAST_VERIFIED_ROWS = 20  # fewer verified rows train no learner of their own
 
 
 @dataclass(frozen=True)
@@ -41,28 +38,3 @@ class Task:
         rng, codes = np.random.default_rng([self.seed, repeat]), self.labels.best_known
         X = self.X if self.raw_X is None else self.raw_X
         return make_folds(self.units, codes, self.cv, rng, X=X, groups=self.groups)
-
-    @cached_property
-    def verified_weights(self) -> FloatArray:
-        """Each row's weight for a learner of the verified rows alone; 0 for the others."""
-        weights, rows = np.zeros(len(self.labels)), np.flatnonzero(self.labels.is_verified)
-        weights[rows] = verified_weights(self.labels, rows)
-        return weights if self.weights is None else weights * self.weights
-
-    @cached_property
-    def verified_folds(self) -> list[Fold]:
-        """Folds that train on verified rows only and test every row.
-
-        There are none if those rows are too few, or so many that every learner follows them.
-        """
-        units, rows = self.units, np.flatnonzero(self.verified_weights)
-        n_rows = min(len(np.unique(units[rows])), verified_weights(self.labels, rows).sum())
-        if n_rows < LEAST_VERIFIED_ROWS or len(rows) > len(units) / 2:
-            return []
-        n_folds, rng = (10 if len(rows) < 1000 else 3), np.random.default_rng(self.seed)
-        folds: list[Fold] = [
-            (rows[train], np.flatnonzero(np.isin(units, units[rows[test]])))
-            for train, test in make_folds(units[rows], self.labels.verified[rows], n_folds, rng)
-        ]
-        unrelated = np.flatnonzero(~np.isin(units, units[rows]))
-        return [*folds, (rows, unrelated)] if len(unrelated) else folds

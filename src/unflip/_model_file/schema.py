@@ -28,9 +28,8 @@ from unflip._model_file.container import Record, RefusedError, open_record, writ
 from unflip._model_file.model import Model
 from unflip._model_file.upgrade import upgrade
 from unflip._noise.calibration import Calibration, ConditionalLogit
-from unflip._noise.combiner import Combiner
+from unflip._noise.combiner import Combiner, ProbaStacking
 from unflip._noise.self_training import SelfTrainingBlend
-from unflip._noise.stacking import Stacker, VerifiedStacking
 from unflip._noise.vertices import Vertices
 from unflip._training.ensemble import Ensemble
 
@@ -235,8 +234,8 @@ def _combine_records(combiner: Combiner) -> list[Record]:
     steps = [{"kind": "calibration"} | _calibration_record(combiner.calibration)]
     if (stacking := combiner.stacking) is not None:
         steps.append(
-            {"kind": "stacking", "weight": stacking.of_features.weight}
-            | _record(stacking.of_features.softmax, "slopes", "bias")
+            {"kind": "stacking", "weight": stacking.weight}
+            | _record(stacking.softmax, "slopes", "bias")
             | _record(stacking, "sources", "smoothing")
         )
     if (blend := combiner.blend) is not None:
@@ -252,11 +251,9 @@ def _combiner(records: list[Record]) -> Combiner:
     for record in others:
         match record["kind"]:
             case "stacking":
-                stacker = Stacker(
-                    ConditionalLogit(record["slopes"], record["bias"]), (), record["weight"]
-                )
+                softmax = ConditionalLogit(record["slopes"], record["bias"])
                 sources = tuple(record["sources"])
-                stacking = VerifiedStacking.for_prediction(sources, stacker, record["smoothing"])
+                stacking = ProbaStacking(sources, softmax, record["weight"], record["smoothing"])
             case "blend":
                 blend = SelfTrainingBlend(_calibration(record), record["share"])
             case _:

@@ -1,30 +1,32 @@
 """The likelihood estimator: from held-out scores and labels to T and every row's true class."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from unflip._core.labels import Labels
 from unflip._core.matrix import normalize_rows
+from unflip._core.similarity import Similarity
 from unflip._core.source import Source
 from unflip._core.threads import one_blas_thread
 from unflip._core.types import FloatArray, IntArray
 from unflip._noise.batch import Batch
-from unflip._noise.combiner import Combiner
+from unflip._noise.calibration import Calibration
+from unflip._noise.combiner import Combiner, ProbaStacking
 from unflip._noise.model import NoiseModel, posterior
 from unflip._noise.posterior import Posterior
 from unflip._noise.scores import Scores
 from unflip._noise.self_training import SelfTrainingBlend
 from unflip._noise.stacking import VerifiedStacking
-from unflip._noise.verified import inclusion_chances, missed_counts
+from unflip._noise.verified import find_design, missed_counts
+from unflip._noise.verified_settings import VERIFIED
+from unflip._survey.design import Design
 
 Result = TypeVar("Result")
 
 LEAST_NOISE = 0.005  # a smaller share of wrong labels is not worth correcting
-OVERRULING_WEIGHT = 0.8
-# The stacking is shrunk, and the verified rows' own count is noisy: T lies between the two.
-RECOUNT_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,15 @@ class NoiseFit:
     combiner: Combiner
     model: NoiseModel
     batch: Batch
-    sample: Posterior
+    sample: Posterior  # the batch's, with all that is known
     likelihood: FloatArray  # of the sample's given labels under T, (n_slots, n_rows)
     has_signal: bool
-    chances: FloatArray | None = None  # each row's of being verified, if that was at random
-    baseline: IntArray | None = None  # the sample's uncorrected classes, if no source holds them
+    similarity: Similarity = field(default_factory=Similarity)
+    design: Design = field(default_factory=lambda: Design(None, "too few"))
+    stacking: VerifiedStacking | None = None
+    unrevised: Posterior | None = None  # the sample before the stacking, if there is one
+    # Every row's held-out class without the correction and with it, where a learner was trained.
+    predictions: tuple[IntArray, IntArray] | None = None
 
     @property
     def noise_rate(self) -> float:
@@ -49,44 +55,68 @@ class NoiseFit:
     @property
     def is_overruled(self) -> bool:
         """Whether verified rows have shown mistakes that T does not describe."""
-        stacking = self.combiner.stacking
-        return stacking is not None and stacking.of_labels.weight > OVERRULING_WEIGHT
+        return self.stacking is not None and self.stacking.weight > VERIFIED.overruling_weight
 
-    def with_verified(self, sources: Sequence[Source] = ()) -> Self:
-        """Let the verified rows revise the model. `sources` learned from those rows alone."""
-        if not self.batch.labels.is_verified.any():
-            return self
-        fit = self._extended(sources)
-        chances = inclusion_chances(fit.scores.labels, fit.sample, fit.batch.weights)
-        with one_blas_thread():
-            shares = fit.combiner.calibration.log_shares
-            stacking = VerifiedStacking.fit(fit.batch, fit.sample, shares, chances is not None)
-        combiner, sample = (
-            replace(fit.combiner, stacking=stacking),
-            stacking.posterior(fit.sample, fit.batch),
+    def with_verified(self, similarity: Similarity | None = None) -> Self:
+        """Let the verified rows revise the posteriors. This step comes last, and can be redone."""
+        labels, batch, before = self.scores.labels, self.batch, self.unrevised or self.sample
+        design, similarity = (
+            find_design(labels, before, batch.weights),
+            similarity or self.similarity,
         )
-        return replace(fit, combiner=combiner, sample=sample, chances=chances)
+        fit = replace(
+            self, similarity=similarity, design=design, sample=before, stacking=None, unrevised=None
+        )
+        rows = np.flatnonzero(
+            batch.labels.is_verified & batch.labels.is_given & (batch.weights > 0)
+        )
+        if min(design.n_drawn, len(rows)) < VERIFIED.least_drawn:
+            return fit
+        with one_blas_thread():
+            stacking = VerifiedStacking.fit(before[rows], batch.rows[rows], labels, similarity)
+            sample = stacking.revise(before, batch.rows)
+        return replace(fit, sample=sample, stacking=stacking, unrevised=before)
+
+    def with_answers(self, labels: Labels) -> Self:
+        """Put other verified labels in place of this fit's, and keep its noise model."""
+        scores, before = replace(self.scores, labels=labels), self.unrevised or self.sample
+        if self._is_whole and self.batch.candidates.is_complete:
+            batch, sample = replace(self.batch, labels=labels), replace(before, labels=labels)
+            fit = replace(self, scores=scores, batch=batch, sample=sample, unrevised=None)
+        else:  # the sample must hold every verified row, and its candidates the verified class
+            batch = scores.sample()
+            fit = replace(
+                self,
+                scores=scores,
+                batch=batch,
+                sample=self.combiner.posterior(batch, self.model),
+                likelihood=self.model.likelihood(batch.labels, batch.candidates),
+                unrevised=None,
+            )
+        return fit.with_verified()
 
     def with_self_training(self, source: Source) -> Self:
         """Blend in the held-out scores of a learner that was trained on the posteriors."""
-        fit = self._extended([source])
-        batch = replace(fit.batch, scores={source.name: fit.batch.scores[source.name]})
+        scores = Scores((*self.scores.sources, source), self.scores.labels)
+        own = {source.name: self.batch.candidates.select(source.proba.values[self.batch.rows])}
+        batch = replace(
+            self.batch, scores={**self.batch.scores, **own}, trained_on=scores.trained_on
+        )
         with one_blas_thread():
-            if fit.is_overruled:
-                blend = SelfTrainingBlend.trust(batch, fit.sample)
-            else:
-                blend = SelfTrainingBlend.fit(batch, fit.likelihood)
-        combiner = replace(fit.combiner, blend=blend)
-        if combiner.stacking is None:
-            proba = blend.proba(batch.candidates, fit.sample.proba, batch.scores)
-            return replace(
-                fit, combiner=combiner, sample=posterior(batch, proba, fit.likelihood, fit.model)
-            )
-        return replace(fit, combiner=combiner, sample=blend.posterior(fit.sample, batch))
+            blend = SelfTrainingBlend.fit(replace(batch, scores=own), self.likelihood)
+        proba = blend.proba(batch.candidates, self.sample.proba, own)
+        sample = posterior(batch, proba, self.likelihood, self.model)
+        combiner = replace(self.combiner, blend=blend)
+        return replace(self, scores=scores, batch=batch, combiner=combiner, sample=sample)
 
-    def against(self, uncorrected: IntArray) -> Self:
-        """Record every row's held-out class without any correction, to measure the gain by."""
-        return replace(self, baseline=uncorrected[self.batch.rows])
+    def overruled_combiner(self, source: str) -> Combiner:
+        """Return what to predict by, once `source` has been trained on the revised posteriors."""
+        calibration, batch = self.combiner.calibration, self.batch
+        before = calibration.proba(batch.candidates, batch.scores)
+        sources = tuple(name for name in calibration.vertices if name != source)
+        stacking = ProbaStacking.fit(batch, sources, before, self.sample.from_answers)
+        trusted = Calibration.unchanged([source], batch.labels.n_classes)
+        return Combiner(calibration, stacking, SelfTrainingBlend(trusted, VERIFIED.overruled_share))
 
     def map(self, function: Callable[[Posterior], Result]) -> Iterable[Result]:
         """Apply `function` to the judgements of consecutive chunks of all rows."""
@@ -106,6 +136,12 @@ class NoiseFit:
             return self.scores.per_judged_row(function, self.sample)
         return self.scores.per_row(self._judging(function), function(self.sample[:1]))
 
+    def posterior_of(self, rows: IntArray) -> Posterior:
+        """Judge some rows, in ascending order."""
+        if self._is_whole:
+            return self.sample[rows]
+        return self._judging(lambda found: found)(self.scores.read(rows))
+
     def label_posterior(self) -> FloatArray:
         """Return every row's distribution over true classes, (n_rows, n_classes)."""
         shares: FloatArray = self.per_row(Posterior.full_posterior)
@@ -114,11 +150,11 @@ class NoiseFit:
     def transition_matrix(self, counts: FloatArray | None = None) -> FloatArray:
         """Return T as the posterior-weighted frequencies of the labels, or of their `counts`."""
         counts = self.total(Posterior.counts) if counts is None else counts
-        labels, stacking = self.scores.labels, self.combiner.stacking
-        if self.chances is not None and stacking is not None:
+        labels, stacking, chance = self.scores.labels, self.stacking, self.design.chance
+        if chance is not None and stacking is not None:
             n_unverified = int(np.count_nonzero(~labels.is_verified))
-            missed = missed_counts(self.sample, self.chances[self.batch.rows], n_unverified)
-            counts = np.maximum(counts + RECOUNT_SHARE * stacking.of_labels.weight * missed, 0)
+            missed = missed_counts(self.sample, chance[self.batch.rows], n_unverified)
+            counts = np.maximum(counts + VERIFIED.recount_share * stacking.weight * missed, 0)
         return normalize_rows(counts)
 
     @property
@@ -127,16 +163,17 @@ class NoiseFit:
         return len(self.batch.rows) == len(self.scores.labels)
 
     def _judging(self, function: Callable[[Posterior], Result]) -> Callable[[Batch], Result]:
-        combiner, model = self.combiner, self.model  # all that a worker needs to be sent
-        return lambda batch: function(combiner.posterior(batch, model))
+        combiner, model, stacking = (
+            self.combiner,
+            self.model,
+            self.stacking,
+        )  # all that a worker needs
 
-    def _extended(self, sources: Sequence[Source]) -> Self:
-        if not sources:
-            return self
-        scores, batch = Scores((*self.scores.sources, *sources), self.scores.labels), self.batch
-        more = {own.name: batch.candidates.select(own.proba.values[batch.rows]) for own in sources}
-        batch = replace(batch, scores={**batch.scores, **more}, trained_on=scores.trained_on)
-        return replace(self, scores=scores, batch=batch)
+        def judge(batch: Batch) -> Result:
+            found = combiner.posterior(batch, model)
+            return function(found if stacking is None else stacking.revise(found, batch.rows))
+
+        return judge
 
 
 def fit_noise(scores: Scores, model: NoiseModel, weights: FloatArray | None = None) -> NoiseFit:

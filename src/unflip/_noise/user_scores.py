@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from unflip._core.labels import Labels, pandas_index, read_labels
 from unflip._core.matrix import read_transition_matrix
 from unflip._core.probabilities import column_names, is_dask, read_probabilities
+from unflip._core.similarity import Similarity
 from unflip._core.source import Source
 from unflip._core.types import FloatArray
 from unflip._noise.choice import choose_noise_model
@@ -25,6 +26,7 @@ def fit_user_scores(
     y_verified: ArrayLike | None,
     inclusion_probability: ArrayLike | None,
     transition_matrix: Any = None,
+    similarity: Similarity | None = None,
 ) -> NoiseFit:
     """Check a user's labels and held-out probabilities, and fit the noise model to them."""
     labels = read_labels(
@@ -43,7 +45,7 @@ def fit_user_scores(
 
         scores = DaskScores(scores.sources, labels)
     model = choose_noise_model(labels, matrix, classes is None and column_names(y_prob) is None)
-    return fit_noise(scores, model).with_verified()
+    return fit_noise(scores, model).with_verified(similarity)
 
 
 def _read_source(y_prob: Any, labels: Labels) -> Source:
@@ -59,7 +61,11 @@ def _read_source(y_prob: Any, labels: Labels) -> Source:
 
 
 def fit_new_labels(
-    proba: FloatArray, labels: Labels, matrix: FloatArray, has_signal: bool
+    proba: FloatArray,
+    labels: Labels,
+    matrix: FloatArray,
+    has_signal: bool,
+    similarity: Similarity | None = None,
 ) -> NoiseFit:
     """Judge a new batch by calibrated probabilities of the true class and an earlier T.
 
@@ -67,8 +73,8 @@ def fit_new_labels(
     """
     scores = Scores((Source.of("model", "corrected", proba),), labels)
     if labels.votes is not None:
-        return fit_noise(scores, PerLabeller(labels, is_calibrated=True)).with_verified()
-    return fit_noise(scores, EarlierMatrix(matrix, has_signal)).with_verified()
+        return fit_noise(scores, PerLabeller(labels, is_calibrated=True)).with_verified(similarity)
+    return fit_noise(scores, EarlierMatrix(matrix, has_signal)).with_verified(similarity)
 
 
 def estimate_transition_matrix(labels: Labels, proba: FloatArray) -> FloatArray:

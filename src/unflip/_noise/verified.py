@@ -1,52 +1,39 @@
-"""Verified rows as a sample: whether it is random, and what each row stands for."""
+"""Whether the verified rows are a random sample, judged beside what the noise model expected."""
 
 import numpy as np
 
 from unflip._core.labels import Labels
-from unflip._core.sampling import draw_by_weight
-from unflip._core.types import FloatArray, IntArray
+from unflip._core.types import FloatArray
 from unflip._noise.posterior import Posterior
-from unflip._survey.estimator import looks_uniform
+from unflip._survey.design import Design, looks_uniform, one_sided
 
 
-def inclusion_chances(labels: Labels, sample: Posterior, weights: FloatArray) -> FloatArray | None:
-    """Return each row's chance of being verified, or None if those rows are no random sample.
+def find_design(labels: Labels, sample: Posterior, weights: FloatArray) -> Design:
+    """Return how the verified rows were picked. `sample` has learned nothing from their answers.
 
     Where the user gave no chances, the rows count as uniform only if they look it: people pick
     rows by how suspicious they are, or by their label.
     """
     given = labels.is_given
-    checked = labels.is_verified & given
-    if not checked.any():
-        return None
-    if checked.sum() == given.sum():
-        return np.broadcast_to(1.0, len(labels))
-    if labels.inclusion_probability is not None:
-        drawn = labels.inclusion_probability[checked] < 1
-        return labels.inclusion_probability if drawn.any() else None
-    # The sample of a large table favours some rows, so the unverified are drawn from it by weight.
-    some = sample.labels
-    others = weights * (some.is_given & ~some.is_verified)
-    picked = np.flatnonzero(some.is_given & some.is_verified)
-    if others.any():
-        rows = np.append(
-            picked, draw_by_weight(others.astype(float), int(np.count_nonzero(others)))
-        )
-        orders = sample.guessed_error(), np.bincount(labels.given[given])[some.given].astype(float)
-        if not all(looks_uniform(order[rows], some.is_verified[rows]) for order in orders):
-            return None
-    return np.broadcast_to(checked.sum() / given.sum(), len(labels))
-
-
-def verified_weights(labels: Labels, rows: IntArray) -> FloatArray:
-    """Weigh verified rows by the inverse of their chance of being picked.
-
-    The weights sum to Kish's effective number of rows, so that a few heavy ones count as a few.
-    """
-    if labels.inclusion_probability is None or not len(rows):
-        return np.ones(len(rows))
-    weights: FloatArray = 1 / labels.inclusion_probability[rows]
-    return weights * float(weights.sum() / (weights @ weights))
+    n_given, n_checked = given.sum(), np.count_nonzero(labels.is_verified & given)
+    if not n_checked:
+        return Design(None, "too few")
+    if n_checked == n_given:
+        return Design(np.broadcast_to(1.0, len(labels)), None)
+    some, suspicion = sample.labels, sample.guessed_error()
+    is_checked, is_open = some.is_verified & some.is_given, ~some.is_verified
+    # The sample of a large table favours some rows, so its open rows stand for others by weight.
+    stands_for = weights * is_open * ((n_given - n_checked) / (weights @ is_open or 1))
+    expected = stands_for @ (suspicion > 0.5) / (n_given - n_checked)
+    if flaw := one_sided(some[is_checked], suspicion[is_checked] > 0.5, expected):
+        return Design(None, flaw)
+    chance = labels.inclusion_probability
+    if chance is None:
+        frequency = np.bincount(labels.given[given])[some.given]
+        if not looks_uniform([suspicion, frequency], is_checked, stands_for + is_checked):
+            return Design(None, "hand-picked")
+        chance = np.broadcast_to(n_checked / n_given, len(labels))
+    return Design.of(labels, chance)
 
 
 def missed_counts(sample: Posterior, chances: FloatArray, n_unverified: int) -> FloatArray:

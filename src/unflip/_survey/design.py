@@ -1,20 +1,39 @@
 """Verified rows as a sample: whether it is random, and which rows it stands for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
-from scipy.special import bdtr
+from scipy.special import bdtr, bdtrc
 
 from unflip._core.labels import Labels
 from unflip._core.types import BoolArray, FloatArray, IntArray
 
 Flaw: TypeAlias = Literal["hand-picked", "corrections only", "approvals only", "too few"]
 
+SAMPLE_ROWS = 20  # fewer rows drawn at random measure too little
 ONE_SIDED_ROWS = 8  # fewer answers may all fall one way by chance
 CORRECTIONS_SHARE = 0.9  # no labeller is wrong more often
-FULL_RESPONSE = 0.9  # a sample that stands for a smaller share of the rows has gaps
-APPROVALS_LEVEL = 0.02
+# How often a true random sample may be taken for a list of approvals, where it holds no
+# correction, and for hand-picked rows. Either costs the user the sample's whole worth.
+APPROVALS_LEVEL, UNIFORM_LEVEL = 0.02, 0.005
+
+
+@dataclass(frozen=True)
+class Design:
+    """How the verified rows were picked."""
+
+    chance: FloatArray | None  # each row's of being verified, if that was at random
+    flaw: Flaw | None  # what keeps them from measuring the other rows
+    n_drawn: int = 0  # how many stand for others too
+
+    @classmethod
+    def of(cls, labels: Labels, chance: FloatArray) -> Self:
+        """Take the chances at their word."""
+        n_drawn = int(np.count_nonzero(chance[labels.is_verified & labels.is_given] < 1))
+        flaw: Flaw = "too few" if (chance < 1).any() else "hand-picked"
+        return cls(chance, flaw if n_drawn < SAMPLE_ROWS else None, n_drawn)
 
 
 @dataclass(frozen=True)
@@ -26,7 +45,7 @@ class Sample:
     is_reached: BoolArray  # the open rows that could have been drawn
     n_added: int  # open rows that came after the draw
     n_unreached: int  # those, and rows that were asked for and have no answer
-    skipped_share: float  # of the reached rows, which skipped draws would have spoken for
+    silent_share: float  # of the reached rows, which unanswered draws would have spoken for
 
     @classmethod
     def of(cls, labels: Labels, chance: FloatArray, skipped: IntArray) -> Self:
@@ -35,21 +54,26 @@ class Sample:
         rows = np.flatnonzero(~is_open & labels.is_given & (chance < 1))
         is_reached, is_added = reach(is_open, chance)
         skipped = skipped[is_open[skipped]]
-        answered, unanswered = 1 / chance[rows] - 1, 1 / chance[skipped[is_reached[skipped]]] - 1
+        skipped_chance = chance[skipped[is_reached[skipped]]]
         is_reached[skipped] = False
+        answered = 1 / chance[rows] - 1
+        n_asked = answered.sum() + (1 / skipped_chance[skipped_chance > 0] - 1).sum()
+        if np.array_equal(labels.given[rows], labels.verified[rows]):
+            # A reviewer who has only approved may have passed over the draws that were wrong.
+            n_asked = max(n_asked, is_reached.sum())
         return cls(
             rows,
             answered / answered.sum(),
             is_reached,
             int(is_added.sum()),
             int(is_open.sum() - is_reached.sum()),
-            float(unanswered.sum() / (answered.sum() + unanswered.sum() or 1)),
+            float(1 - answered.sum() / n_asked) if n_asked else 0.0,
         )
 
     @property
     def n_unknown(self) -> float:
         """How many open rows no answer speaks for."""
-        return self.n_unreached + self.skipped_share * int(self.is_reached.sum())
+        return self.n_unreached + self.silent_share * int(self.is_reached.sum())
 
 
 def reach(is_open: BoolArray, chance: FloatArray) -> tuple[BoolArray, BoolArray]:
@@ -63,31 +87,46 @@ def reach(is_open: BoolArray, chance: FloatArray) -> tuple[BoolArray, BoolArray]
     return is_reached, is_open & (chance == 0)
 
 
-def one_sided(labels: Labels, is_suspect: BoolArray, suspect_share: float) -> Flaw | None:
-    """Tell whether rows seem to have been filled in by how they turned out.
+def one_sided(checked: Labels, is_suspect: BoolArray, suspect_share: float) -> Flaw | None:
+    """Tell whether these verified rows seem to have been filled in by how they turned out.
 
-    `is_suspect` marks the verified rows whose label a model doubted without their answer, and
-    `suspect_share` is the share of such rows among the open ones.
+    `is_suspect` marks those whose label a model doubted without their answer, and `suspect_share`
+    is the share of such rows among the open ones.
     """
-    rows = np.flatnonzero(labels.is_verified)
-    is_suspect, rows = is_suspect[labels.is_given[rows]], rows[labels.is_given[rows]]
-    if len(rows) < ONE_SIDED_ROWS or len(rows) == labels.is_given.sum():
+    if len(checked) < ONE_SIDED_ROWS:
         return None
-    is_wrong = labels.given[rows] != labels.verified[rows]
-    if labels.inclusion_probability is None:
-        if is_wrong.mean() > CORRECTIONS_SHARE:
-            return "corrections only"
-        return None if is_wrong.any() else "approvals only"
-    chance = labels.inclusion_probability[rows]
-    is_drawn = chance < 1
-    if is_wrong.all() or (
-        is_drawn.sum() >= ONE_SIDED_ROWS and is_wrong[is_drawn].mean() > CORRECTIONS_SHARE
+    is_wrong, chance = checked.given != checked.verified, checked.inclusion_probability
+    is_drawn = np.ones(len(checked), bool) if chance is None else chance < 1
+    n_drawn = is_drawn.sum()
+    if is_wrong.all() or is_wrong[is_drawn].sum() > max(
+        CORRECTIONS_SHARE * n_drawn, ONE_SIDED_ROWS
     ):
         return "corrections only"
     if is_wrong.any():
         return None
-    # Right labels give nothing but approvals too. Then no drawn row is missing, nor any suspect.
-    is_reached, _ = reach(~labels.is_verified, labels.inclusion_probability)
-    has_gaps = (1 / chance - 1).sum() < FULL_RESPONSE * is_reached.sum()
-    lacks_suspects = bdtr(is_suspect[is_drawn].sum(), is_drawn.sum(), suspect_share)
-    return "approvals only" if has_gaps or lacks_suspects < APPROVALS_LEVEL else None
+    # Right labels give nothing but approvals too, but then the suspects are among them.
+    lacks_suspects = bdtr(is_suspect[is_drawn].sum(), n_drawn, suspect_share) < APPROVALS_LEVEL
+    return "approvals only" if chance is None or lacks_suspects else None
+
+
+def looks_uniform(scores: Sequence[Any], n_drawn: Any, n_rows: Any) -> bool:
+    """Tell whether a uniform sample could have drawn `n_drawn` of each item's `n_rows` rows.
+
+    The items are cut at the median of each of their `scores` and at ever more extreme ones, so
+    that a few suspicious rows among many random ones show too.
+    """
+    hits, shares = np.hstack([_cuts(score, n_drawn, n_rows) for score in scores])
+    hits, n_all = hits.astype(int), int(np.sum(n_drawn))
+    tail = np.minimum(bdtr(hits, n_all, shares), bdtrc(hits - 1, n_all, shares))
+    return bool(tail.min(initial=1) * max(2 * len(shares), 1) >= UNIFORM_LEVEL)
+
+
+def _cuts(score: Any, n_drawn: Any, n_rows: Any) -> FloatArray:
+    """Return how many draws, and what share of the rows, lie below each cut."""
+    levels = np.unique(score, return_inverse=True)[1]
+    hits, sizes = (np.bincount(levels, counts).cumsum() for counts in (n_drawn, n_rows))
+    shares, tails = sizes / sizes[-1], 0.5 ** np.arange(1, np.log2(sizes[-1] + 1))
+    ends = shares.searchsorted(np.concatenate([tails, 1 - tails]))
+    cuts = np.unique(np.concatenate([ends, np.maximum(ends - 1, 0)]))
+    cuts = cuts[(shares[cuts] > 0) & (shares[cuts] < 1)]
+    return np.array([hits[cuts], shares[cuts]])

@@ -11,12 +11,11 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import bdtr, bdtrc
 
 from unflip._core.estimate import Estimate
 from unflip._core.labels import count_pairs
 from unflip._core.matrix import normalize_rows
-from unflip._core.types import BoolArray, FloatArray, IntArray
+from unflip._core.types import FloatArray, IntArray
 from unflip._survey.ratios import (
     Ratio,
     TableEstimate,
@@ -83,33 +82,6 @@ def estimate_table(
     table = summarize(evidence.estimate)
     matrix = np.clip(normalize_rows(evidence.counts), table.by_row.low, table.by_row.high)
     return replace(table, by_row=table.by_row._replace(value=matrix))
-
-
-def looks_uniform(suspicion: FloatArray, is_verified: BoolArray) -> bool:
-    """Tell whether the verified rows could be a uniform sample, given a score for every row.
-
-    The rows are cut at the median score and at ever more extreme ones, so that a few suspicious
-    rows among many random ones show too. A uniform sample fails at most one time in 200.
-    """
-    everyone, picked = np.sort(suspicion), np.sort(suspicion[is_verified])
-    tails = len(everyone) >> np.arange(1, len(everyone).bit_length())
-    cuts = everyone[np.concatenate([tails, -tails])]
-    below = [
-        np.concatenate([scores.searchsorted(cuts, "left"), scores.searchsorted(cuts, "right")])
-        for scores in (everyone, picked)
-    ]
-    expected, first = np.unique(below[0], return_index=True)
-    return matches_shares(below[1][first], len(picked), expected / len(everyone), level=0.005)
-
-
-def matches_shares(counts: IntArray, n_drawn: int, shares: FloatArray, level: float) -> bool:
-    """Tell whether `n_drawn` uniform draws could hit groups of these shares so often each.
-
-    `level` bounds the chance of saying no to draws that were uniform.
-    """
-    tail = np.minimum(bdtr(counts, n_drawn, shares), bdtrc(counts - 1, n_drawn, shares))
-    n_tests = 2 * np.count_nonzero((shares > 0) & (shares < 1))
-    return bool(tail.min(initial=1) * max(n_tests, 1) >= level)
 
 
 def wilson_interval(share: Any, size: Any) -> tuple[FloatArray, FloatArray]:

@@ -31,7 +31,7 @@ def estimate_count(
         return Estimate(value, 0.0, sample.n_unknown)
     mean_guess = float(guess[sample.is_reached].mean())
     share = estimate_share(is_faulty, guess[sample.rows], sample.weights, mean_guess, n_reached)
-    n_known = n_reached * (1 - sample.skipped_share)
+    n_known = n_reached * (1 - sample.silent_share)
     return Estimate(
         value + n_reached * share.value,
         n_known * share.low,

@@ -53,7 +53,6 @@ def fit_ensemble(
 
 def corrected_estimator(ensemble: Ensemble) -> Classifier:
     """Return the last fit of the user's estimator to all rows; of the built-in learner, all."""
-    name = [name for name, target in ensemble.trained_on.items() if target != "verified"][-1]
-    member = ensemble.members[name]
+    *_, member = ensemble.members.values()
     last = member.predictors[-1] if isinstance(member, Average) else member
     return last.estimator if isinstance(last, FittedEstimator) else ensemble

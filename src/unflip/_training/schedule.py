@@ -1,12 +1,12 @@
 """The one recipe: score the rows, fit the noise, and learn again with what that shows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 
 from unflip._core.source import Source, TrainedOn
-from unflip._core.types import FloatArray
 from unflip._learners.base import Fit, Fits, Learner
 from unflip._learners.task import Task
 from unflip._noise.fit import LEAST_NOISE, NoiseFit, fit_noise
@@ -31,23 +31,32 @@ def train(task: Task, learner: Learner, model: NoiseModel) -> tuple[Ensemble, No
 
     task.report("Estimating the noise", 0.35)
     stages, noise = _correct(learner, stages, fit_to)
-    stages["verified"] = learner.fit_verified()
-    noise = noise.with_verified(_sources({"verified": stages["verified"]}))
 
     if n_rounds := _self_training_rounds(learner, noise):
         task.report("Learning the corrected labels", 0.6)
-        fit = learner.fit_posterior(_targets(noise))
+        fit = learner.fit_posterior(noise.label_posterior())
         for _ in range(n_rounds - 1):
-            fit = fit.average(learner.fit_posterior(_targets(_blend(noise, fit))))
+            fit = fit.average(learner.fit_posterior(_blend(noise, fit).label_posterior()))
         stages["posterior"] = {SELF_TRAINED: fit}
         # Where the posteriors were the labels themselves, this is one more model of the labels.
         is_clean = noise.noise_rate < LEAST_NOISE and not task.labels.is_verified.any()
         noise = fit_to(stages) if is_clean else _blend(noise, fit)
 
+    noise = noise.with_verified(learner.similarity)
+    combiner = noise.combiner
+    if noise.is_overruled:
+        task.report("Learning from the answers", 0.75)
+        fit = learner.fit_posterior(noise.label_posterior())
+        stages["posterior"] = {SELF_TRAINED: fit}
+        combiner = noise.overruled_combiner(SELF_TRAINED)
+
     task.report("Fitting to all rows", 0.9)
-    members = {name: fit.finish() for fits in stages.values() for name, fit in fits.items()}
-    ensemble = Ensemble(learner.view, members, noise.scores.trained_on, noise.combiner)
-    return ensemble, noise.against(uncorrected)
+    fits = {name: fit for own in stages.values() for name, fit in own.items()}
+    corrected = combiner.proba({name: fit.held_out for name, fit in fits.items()}).argmax(axis=1)
+    members = {name: fit.finish() for name, fit in fits.items()}
+    trained_on = {name: target for target, own in stages.items() for name in own}
+    ensemble = Ensemble(learner.view, members, trained_on, combiner)
+    return ensemble, replace(noise, predictions=(uncorrected, corrected))
 
 
 def _correct(
@@ -69,19 +78,8 @@ def _correct(
 
 def _self_training_rounds(learner: Learner, noise: NoiseFit) -> int:
     schedule = learner.schedule
-    if noise.is_overruled:
-        return max(schedule.self_training_rounds, 1)
     gains = noise.has_signal if schedule.mixes_models else noise.noise_rate > LEAST_NOISE
     return schedule.self_training_rounds if gains else 0
-
-
-def _targets(noise: NoiseFit) -> FloatArray:
-    targets = noise.label_posterior()
-    if noise.is_overruled:
-        # A hundred verified rows leave posteriors too hedged to teach from as they are.
-        targets **= 2
-        targets /= targets.sum(axis=1, keepdims=True)
-    return targets
 
 
 def _blend(noise: NoiseFit, fit: Fit) -> NoiseFit:

@@ -1,6 +1,5 @@
 """The audit of a set of labels."""
 
-from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -11,20 +10,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unflip._core.estimate import Estimate
-from unflip._core.labels import read_labels
+from unflip._core.labels import Labels, read_labels
 from unflip._core.probabilities import is_dask
 from unflip._core.types import BoolArray, Features, FloatArray, IntArray, LabelArray, Seed
-from unflip._noise.choice import choose_noise_model
 from unflip._noise.diagnostics import looks_in_sample
-from unflip._noise.fit import LEAST_NOISE, NoiseFit, fit_noise
+from unflip._noise.fit import LEAST_NOISE, NoiseFit
 from unflip._noise.per_labeller.model import has_features
 from unflip._noise.user_scores import fit_user_scores
-from unflip._survey.design import Flaw
+from unflip._survey.design import SAMPLE_ROWS
 from unflip.audit import _final
 from unflip.audit._checks import gain_by_matrix, gain_by_survey, is_feature_dependent
 from unflip.audit._intervals import Intervals
 from unflip.audit._labellers import MERGED, LabellerRecords
-from unflip.audit._measurement import Measurement, find_flaw
+from unflip.audit._measurement import Measurement
 from unflip.audit._planning import plan_verification
 from unflip.audit._summary import summarize
 from unflip.audit._verdict import Facts, Verdict, give_verdict
@@ -79,7 +77,8 @@ class LabelAudit:
         X: Features = None,
     ) -> None:
         self._fit, self._surely_held_out, self._X = fit, held_out, X
-        self._known_matrix, self._skipped = matrix, np.zeros(0, np.intp)
+        self._known_matrix = matrix
+        self._skipped = self._mended = np.zeros(0, np.intp)
         self._summary = summarize(fit)
         self.labels = fit.scores.labels
         self.classes, self.index = self.labels.classes, self.labels.index
@@ -91,7 +90,14 @@ class LabelAudit:
     @property
     def is_measured(self) -> bool:
         """Whether a random sample of verified rows backs the intervals."""
-        return self._flaw is None
+        return self._fit.design.flaw is None
+
+    @property
+    def n_answers_needed(self) -> int:
+        """About how many more answers to a plan it takes until the audit `is_measured`."""
+        if self.is_measured:
+            return 0
+        return min(SAMPLE_ROWS - self._fit.design.n_drawn, self.n_rows - self.n_verified)
 
     @property
     def has_intervals(self) -> bool:
@@ -107,10 +113,13 @@ class LabelAudit:
     @cached_property
     def noise_rate(self) -> Estimate[float]:
         """The share of the given labels that are wrong."""
+        mended = self._n_mended / max(int(self.labels.is_given.sum()), 1)
         if self.has_intervals:
-            return self._bounds.noise_rate()
+            return Estimate(*(max(end - mended, 0.0) for end in self._bounds.noise_rate()))
         counts = self._summary.counts
-        return Estimate(float(max(1 - np.trace(counts) / (counts.sum() or 1), 0)), 0.0, 1.0)
+        return Estimate(
+            float(max(1 - np.trace(counts) / (counts.sum() or 1) - mended, 0)), 0.0, 1.0
+        )
 
     @cached_property
     def class_shares(self) -> Estimate[FloatArray]:
@@ -127,7 +136,7 @@ class LabelAudit:
         It is judged on the random sample's answers, each against the final label that its row
         would have got without it. The interval spans 0 to 1 unless the audit `is_measured`.
         """
-        codes, doubt = self._merged or _final.held_out_final(self._fit, self._relabels)
+        codes, doubt = self._held_out_final
         if not self.is_measured:
             return Estimate(float(doubt[~self.labels.is_verified].sum() / self.n_rows), 0.0, 1.0)
         return Estimate(*(n / self.n_rows for n in self._measurement.count_wrong(codes, doubt)))
@@ -155,8 +164,7 @@ class LabelAudit:
     @property
     def n_corrected(self) -> int:
         """How many verified rows had a wrong label."""
-        labels = self.labels
-        return int(np.count_nonzero(labels.is_given & (labels.given != labels.best_known)))
+        return _n_corrected(self.labels) - self._n_mended
 
     @cached_property
     def final_label(self) -> LabelArray:
@@ -225,7 +233,7 @@ class LabelAudit:
             n_relabelled=int((self._final_codes != self.labels.best_known).sum()),
             n_added=self._measurement.sample.n_added if measured else 0,
             n_skipped=int((~self.labels.is_verified[self._skipped]).sum()),
-            flaw=self._flaw,
+            flaw=self._fit.design.flaw,
             assumed=self.assumes_class_conditional,
             has_signal=fit.has_signal,
             in_sample=reads_features and not self._surely_held_out and looks_in_sample(fit.batch),
@@ -265,14 +273,36 @@ class LabelAudit:
         >>> len(audit.skipping([3, 4]).plan_verification(100).rows)
         98
         """
-        positions = np.asarray(rows).ravel()
-        if len(positions) and (
-            positions.dtype.kind not in "iu"
-            or positions.min() < 0
-            or positions.max() >= self.n_rows
-        ):
-            raise ValueError(f"rows must be positions from 0 to {self.n_rows - 1}.")
-        return self._with(_skipped=np.union1d(self._skipped, positions.astype(np.intp)))
+        return self._with(_skipped=np.union1d(self._skipped, self._positions(rows)))
+
+    def mending(self, rows: ArrayLike) -> "LabelAudit":
+        """Record the positions of verified rows whose label has since been replaced by the answer.
+
+        Such rows belong in an audit under the label that they had when they were asked about, or
+        the sample would look clean. The audit that is returned no longer counts them as wrong.
+
+        Examples
+        --------
+        >>> y_verified = [1] + [0, 1] * 49 + [0]
+        >>> audit = audit_labels([0] + y_verified[1:], [[0.5, 0.5]] * 100, y_verified=y_verified)
+        >>> audit.noise_rate.value, audit.mending([0]).noise_rate.value
+        (0.01, 0.0)
+        """
+        return self._with(_mended=np.union1d(self._mended, self._positions(rows)))
+
+    def posterior_of(self, rows: ArrayLike) -> FloatArray:
+        """Return `label_posterior` at a few positions, without computing the rest.
+
+        Examples
+        --------
+        >>> audit_labels([0, 1] * 50, [[0.8, 0.2], [0.3, 0.7]] * 50).posterior_of([5, 2]).round()
+        array([[0., 1.],
+               [1., 0.]])
+        """
+        distinct, order = np.unique(self._positions(rows), return_inverse=True)
+        if not len(distinct):
+            return np.zeros((0, len(self.classes)))
+        return self._fit.posterior_of(distinct).full_posterior()[order]
 
     def with_answers(
         self, y_verified: ArrayLike, inclusion_probability: ArrayLike | None = None
@@ -303,17 +333,14 @@ class LabelAudit:
             verified=answers.verified,
             inclusion_probability=answers.inclusion_probability,
         )
-        fit = fit_noise(
-            replace(self._fit.scores, labels=labels), choose_noise_model(labels, self._known_matrix)
-        )
+        fit = self._fit.with_answers(labels)
         other = LabelAudit(
-            fit.with_verified(),
-            matrix=self._known_matrix,
-            held_out=self._surely_held_out,
-            X=self._X,
+            fit, matrix=self._known_matrix, held_out=self._surely_held_out, X=self._X
         )
         return other._with(
-            assumes_class_conditional=self.assumes_class_conditional, _skipped=self._skipped
+            assumes_class_conditional=self.assumes_class_conditional,
+            _skipped=self._skipped,
+            _mended=self._mended,
         )
 
     def error_slices(self, X: Features = None) -> "pd.DataFrame":
@@ -360,7 +387,9 @@ class LabelAudit:
         """
         from sklearn.utils import check_random_state  # nothing else in an audit waits for it
 
-        return plan_verification(self._fit, self._skipped, n, check_random_state(random_state))
+        rng = check_random_state(random_state)
+        final = self._held_out_final[1], self._relabels, self.errors_left
+        return plan_verification(self._fit, self._guesses, *final, self._skipped, n, rng)
 
     def to_frame(self) -> "pd.DataFrame":
         """Return each row's label and what was found of it, in order.
@@ -411,6 +440,9 @@ class LabelAudit:
 
         Path(path).write_text(render_report(self, **options), encoding="utf-8")
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_X": None}  # a pickled model must not carry its training rows away
+
     def _repr_html_(self) -> str:
         from unflip.report import render_notebook
 
@@ -425,12 +457,12 @@ class LabelAudit:
         return "\n  ".join([head, verdict.headline, *verdict.findings, *verdict.caveats])
 
     @cached_property
-    def _flaw(self) -> Flaw | None:
-        return find_flaw(self._fit)
+    def _guesses(self) -> _final.Guesses:
+        return _final.Guesses.of(self._fit)
 
     @cached_property
     def _measurement(self) -> Measurement:
-        return Measurement.of(self._fit, self._summary, self._skipped)
+        return Measurement.of(self._fit, self._summary, self._guesses, self._skipped)
 
     @cached_property
     def _bounds(self) -> Measurement | Intervals:
@@ -438,8 +470,8 @@ class LabelAudit:
 
     @cached_property
     def _is_backed(self) -> bool:
-        is_fair = self.n_verified and self._flaw not in ("corrections only", "approvals only")
-        return bool(is_fair) and _final.suggestions_are_backed(self._fit)
+        is_fair = self._fit.design.flaw not in ("corrections only", "approvals only")
+        return self.n_verified > 0 and is_fair and self._guesses.are_backed
 
     @property
     def _relabels(self) -> bool:
@@ -450,19 +482,35 @@ class LabelAudit:
         return LabellerRecords.of(self._fit)
 
     @property
-    def _merged(self) -> tuple[IntArray, FloatArray] | None:
-        """The final labels and their doubt, where those come from the votes alone."""
-        return None if self._records is None or self._relabels else self._records.merged
+    def _held_out_final(self) -> tuple[IntArray, FloatArray]:
+        """The final label that each row gets without an answer, and the doubt of it."""
+        if self._relabels:
+            return self._guesses.best, self._guesses.doubt
+        return self._records.merged if self._records else (self.labels.given, self._guesses.error)
 
     @cached_property
-    def _final_codes(self) -> Any:
-        if self._merged:
-            return np.where(self.labels.is_verified, self.labels.verified, self._merged[0])
-        return _final.final_codes(self._fit, self._relabels)
+    def _final_codes(self) -> IntArray:
+        labels = self.labels
+        if not (self._relabels or self._records):
+            return labels.best_known  # which spares a large table one pass
+        return np.where(labels.is_verified, labels.verified, self._held_out_final[0])
+
+    @property
+    def _n_mended(self) -> int:
+        return _n_corrected(self.labels[self._mended])
+
+    def _positions(self, rows: ArrayLike) -> IntArray:
+        found = np.asarray(rows).ravel()
+        if len(found) and (
+            found.dtype.kind not in "iu" or found.min() < 0 or found.max() >= self.n_rows
+        ):
+            raise ValueError(f"rows must be positions from 0 to {self.n_rows - 1}.")
+        return found.astype(np.intp)
 
     def _with(self, **changes: Any) -> "LabelAudit":
         """Return a copy with other settings, and none of the figures that rest on them."""
-        other = copy(self)
+        other = object.__new__(LabelAudit)
+        vars(other).update(vars(self))
         for name, member in vars(LabelAudit).items():
             if isinstance(member, cached_property):
                 vars(other).pop(name, None)
@@ -473,6 +521,10 @@ class LabelAudit:
         if codes.min() >= 0:
             return self.classes[codes]
         return np.array([*self.classes.tolist(), None])[codes]
+
+
+def _n_corrected(labels: Labels) -> int:
+    return int(np.count_nonzero(labels.is_given & (labels.given != labels.best_known)))
 
 
 def _take(values: LabelArray, codes: Any) -> LabelArray:
@@ -493,6 +545,7 @@ def audit_labels(
     labels: ArrayLike | None = None,
     y_verified: ArrayLike | None = None,
     inclusion_probability: ArrayLike | None = None,
+    transition_matrix: Any = None,
     X: Features = None,
 ) -> LabelAudit:
     """Find out how labels are wrong, from any model's held-out probabilities.
@@ -513,8 +566,12 @@ def audit_labels(
     inclusion_probability : float or array-like of shape (n_rows,), optional
         Each row's chance of having been picked for checking, as `LabelAudit.plan_verification`
         gives it. Without it, verified rows count as a random sample only if they look like one.
+    transition_matrix : array-like or DataFrame, optional
+        T, if it is known: rows are true classes. It counts as your word that the noise is
+        class-conditional.
     X : DataFrame, list of texts or array, optional
-        The rows themselves, for `LabelAudit.error_slices` to describe them by.
+        The rows themselves. With them, an answer also teaches about the rows that are like it,
+        and `LabelAudit.error_slices` can say where the labels go wrong.
 
     Returns
     -------
@@ -532,5 +589,14 @@ def audit_labels(
     >>> np.flatnonzero(audit.error_probability[:50] > 0.5)
     array([ 0,  5, 10, 15, 20, 25, 30, 35, 40, 45])
     """
-    fit = fit_user_scores(y, y_prob, labels, y_verified, inclusion_probability)
-    return LabelAudit(fit, held_out=False, X=X)
+    similarity = None
+    if X is not None:
+        from unflip._learners.builtin.similarity import similarity_of  # it loads scikit-learn
+
+        if (n_rows := X.shape[0] if hasattr(X, "shape") else len(X)) != len(y):  # type: ignore[arg-type]
+            raise ValueError(f"X has {n_rows} rows, but y has {len(y)}.")  # type: ignore[arg-type]
+        similarity = similarity_of(X)
+    known = y_verified, inclusion_probability, transition_matrix
+    fit = fit_user_scores(y, y_prob, labels, *known, similarity)
+    matrix = None if transition_matrix is None else fit.model.matrix
+    return LabelAudit(fit, matrix=matrix, held_out=False, X=X)

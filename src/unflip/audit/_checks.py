@@ -78,11 +78,11 @@ def is_feature_dependent(fit: NoiseFit) -> bool:
 
 def _predictions(fit: NoiseFit) -> tuple[IntArray, IntArray]:
     """Return the sample's held-out classes with the correction, and without."""
-    candidates = fit.sample.candidates
-    plain = (
-        candidates.best_class(fit.batch.leading_scores) if fit.baseline is None else fit.baseline
-    )
-    return candidates.best_class(fit.sample.proba), plain
+    if fit.predictions is not None:
+        plain, corrected = fit.predictions
+        return corrected[fit.batch.rows], plain[fit.batch.rows]
+    best_class = fit.sample.candidates.best_class
+    return best_class(fit.sample.proba), best_class(fit.batch.leading_scores)
 
 
 def _estimate(value: float, errors: FloatArray) -> Estimate[float]:

@@ -11,7 +11,7 @@ from unflip._core.blocks import row_blocks
 from unflip._core.estimate import Estimate
 from unflip._core.matrix import normalize_rows
 from unflip._core.types import FloatArray
-from unflip._noise.class_conditional.confident import confident_rows, hidden_mistakes
+from unflip._noise.class_conditional.confident import confident_rows
 from unflip._noise.fit import NoiseFit
 from unflip._survey.estimator import wilson_interval
 from unflip._survey.ratios import divide
@@ -100,7 +100,7 @@ class Intervals:
     @cached_property
     def _hidden(self) -> float:
         """Its possible hidden mistakes, for each expected one."""
-        return float(divide(hidden_mistakes(self._doubt), self._doubt))
+        return float(divide(_hidden_mistakes(self._doubt), self._doubt))
 
     @cached_property
     def _unseen(self) -> float:
@@ -120,6 +120,15 @@ class Intervals:
         low = value - np.hypot(value - low, below * doubt) - divide(0.5, size)
         high = value + np.hypot(high - value, above * doubt) + divide(0.5, size)
         return Estimate(value, np.clip(low, 0, value), np.clip(high, value, 1))
+
+
+def _hidden_mistakes(doubt: Any) -> Any:
+    """Return the share of rows on which a model may be sure and wrong, which passes for noise.
+
+    `doubt` is the share that it expects to get wrong. The factor bounds what linear models,
+    forests, boosters and neighbours did on public and simulated tables with known noise.
+    """
+    return doubt * np.clip(14 * doubt - 0.35, 0.3, 1.5)
 
 
 def _one_error_up(hits: Any, total: Any) -> FloatArray:

@@ -10,33 +10,12 @@ from unflip._core.estimate import Estimate
 from unflip._core.labels import Labels
 from unflip._core.types import BoolArray, FloatArray, IntArray
 from unflip._noise.fit import NoiseFit
-from unflip._noise.posterior import Posterior
-from unflip._survey.design import Flaw, Sample, one_sided
+from unflip._survey.design import Sample
 from unflip._survey.estimator import estimate_table
 from unflip._survey.ratios import TableEstimate, divide
 from unflip._survey.share import estimate_count
+from unflip.audit._final import Guesses
 from unflip.audit._summary import Summary
-
-SAMPLE_ROWS = 20  # fewer rows drawn at random measure too little
-
-
-def find_flaw(fit: NoiseFit) -> Flaw | None:
-    """Return what keeps the verified rows from measuring the others, if anything does."""
-    labels, chance = fit.scores.labels, fit.chances
-    is_checked = labels.is_verified & labels.is_given
-    if not is_checked.any():
-        return "too few"
-    if is_checked.sum() == labels.is_given.sum():
-        return None
-    is_suspect, is_verified = fit.sample.guessed_error() > 0.5, fit.sample.labels.is_verified
-    share = np.average(is_suspect, weights=fit.batch.weights * ~is_verified + 1e-12)
-    if len(is_suspect[is_verified]) == labels.is_verified.sum() and (
-        flaw := one_sided(labels, is_suspect[is_verified], share)
-    ):
-        return flaw
-    if chance is None:
-        return "hand-picked"
-    return "too few" if np.count_nonzero(chance[is_checked] < 1) < SAMPLE_ROWS else None
 
 
 @dataclass(frozen=True)
@@ -45,21 +24,22 @@ class Measurement:
 
     fit: NoiseFit
     summary: Summary
+    guesses: Guesses
     chance: FloatArray
     sample: Sample
 
     @classmethod
-    def of(cls, fit: NoiseFit, summary: Summary, skipped: IntArray) -> Self:
+    def of(cls, fit: NoiseFit, summary: Summary, guesses: Guesses, skipped: IntArray) -> Self:
         """Measure by verified rows that have no flaw."""
-        assert fit.chances is not None
-        return cls(fit, summary, fit.chances, Sample.of(fit.scores.labels, fit.chances, skipped))
+        chance = fit.design.chance
+        assert chance is not None
+        return cls(fit, summary, guesses, chance, Sample.of(fit.scores.labels, chance, skipped))
 
     def noise_rate(self) -> Estimate[float]:
         """Return the share of given labels that are wrong."""
         labels = self._labels
-        n_found = np.count_nonzero(labels.is_given & (labels.given != labels.best_known))
-        guess = np.asarray(self.fit.per_row(Posterior.guessed_error))
-        others = self.count_wrong(labels.given, guess)
+        n_found = int(np.sum(labels.is_given & (labels.given != labels.best_known)))
+        others = self.count_wrong(labels.given, self.guesses.error)
         return Estimate(*((n_found + n) / int(labels.is_given.sum()) for n in others))
 
     def count_wrong(self, codes: IntArray, guess: FloatArray) -> Estimate[float]:

@@ -4,11 +4,12 @@ import numpy as np
 
 from unflip._core.labels import count_pairs
 from unflip._core.types import FloatArray
-from unflip._survey.estimator import estimate_table, matches_shares, one_hot
+from unflip._survey.design import looks_uniform
+from unflip._survey.estimator import estimate_table, one_hot
 from unflip._survey.ratios import TableEstimate
 from unflip.evaluation._tally import Tally
 
-FALSE_ALARMS = 0.001  # each of two tests; a false alarm costs the user all of the sample's worth
+FALSE_ALARMS = 0.001  # a false alarm costs the user all of the sample's worth
 
 
 def estimate_from_verified(tally: Tally, chance: FloatArray) -> TableEstimate:
@@ -45,14 +46,9 @@ def inclusion_probabilities(tally: Tally) -> FloatArray:
 
 def _looks_uniform(drawn: FloatArray, rest: FloatArray) -> bool:
     """Compare the sample with all rows: by agreement, and by label and prediction."""
-    hits, sizes = (
-        np.concatenate([[np.trace(table)], table.sum(axis=0), table.sum(axis=1)])
-        for table in (drawn, rest)
-    )
-    return all(
-        matches_shares(hits[at].astype(int), int(drawn.sum()), sizes[at] / rest.sum(), FALSE_ALARMS)
-        for at in (slice(1), slice(1, None))
-    )
+    by_label, by_prediction = np.broadcast_arrays(rest.sum(axis=1, keepdims=True), rest.sum(axis=0))
+    scores = [own.ravel() for own in (np.eye(len(rest)), by_label, by_prediction)]
+    return looks_uniform(scores, drawn.ravel(), rest.ravel())
 
 
 def _reaches_both_kinds(drawn: FloatArray, rest: FloatArray, weight: FloatArray) -> bool:

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from unflip._core.similarity import Similarity
 from unflip._core.threads import map_threads
 from unflip._core.types import Features, FloatArray, IntArray
 from unflip._learners.base import Fit, Fits, Schedule
@@ -16,16 +17,17 @@ from unflip._learners.builtin.kernel import KernelModel, KernelRidge
 from unflip._learners.builtin.members import Member, as_probabilities
 from unflip._learners.builtin.scaling import fit_view
 from unflip._learners.builtin.settings import SETTINGS
+from unflip._learners.builtin.similarity import similarity_of_rows
 from unflip._learners.builtin.view import BuiltinView
 from unflip._learners.external.cross_fitting import FoldSolver, assemble
 from unflip._learners.folds import make_folds
 from unflip._learners.task import Task
-from unflip._linear.losses import cross_entropy, forward_loss
+from unflip._linear.losses import forward_loss
 from unflip._linear.solver import SoftmaxSolver
 
 TRAINING_ROWS = 100_000  # more are scored, but add too little to be worth training on
 # Logistic regression's C, for rows of mean squared norm 1.
-LINEAR_C, SPARSE_C, VERIFIED_C = 5.0, 10.0, 10.0
+LINEAR_C, SPARSE_C = 5.0, 10.0
 TOLERANCE = 1e-5
 NOISY_LEAF, POSTERIOR_LEAF = 4, 1  # rows; a leaf must outvote wrong labels until they are mended
 
@@ -50,6 +52,11 @@ class BuiltinLearner:
         self._weights = np.maximum(weights / weights.mean(), 1e-6)
         self._feature_scale = np.ones(self._X.dense.shape[1])  # by the last forest's importances
         self._kernel: KernelRidge | None = None
+
+    @property
+    def similarity(self) -> Similarity:
+        """How alike the rows are, also by the features that the last forest used."""
+        return similarity_of_rows(self._everything, self._feature_scale)
 
     def fit_noisy(self) -> Fits:
         """Fit a kernel machine and a forest to the labels as they are."""
@@ -79,26 +86,6 @@ class BuiltinLearner:
         model = solver.solve(loss, strength, start, tol=TOLERANCE)
         model = replace(model, coef=model.coef.astype(np.float32))
         return {"linear": self._fit(Member((model,), reads_sparse), held_out)}
-
-    def fit_verified(self) -> Fits:
-        """Fit logistic regression to the verified rows alone, on the features that matter."""
-        task, n_classes, scale = self._task, self._task.labels.n_classes, self._feature_scale
-        if not task.verified_folds:
-            return {}
-
-        def fit(rows: IntArray) -> Member:
-            X = self._everything.dense[rows] * scale
-            # A class that no verified row has must keep a finite intercept.
-            targets = np.eye(n_classes)[task.labels.verified[rows]] + 1e-4
-            loss = cross_entropy(targets, task.verified_weights[rows])
-            model = SoftmaxSolver(X).solve(loss, VERIFIED_C / _mean_square(X), tol=TOLERANCE)
-            return Member((replace(model, coef=model.coef * scale),))
-
-        held_out = np.empty((len(task.labels), n_classes), np.float32)
-        for train, test in task.verified_folds:
-            held_out[test] = fit(train).predict_proba(self._everything[test])
-        member = fit(np.flatnonzero(task.verified_weights))
-        return {"verified": Fit(held_out, lambda: member)}
 
     def fit_posterior(self, posterior: FloatArray) -> Fit:
         """Average the first kernel, a full forest, and a kernel on the features that it uses."""

@@ -2,20 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import count
 from numbers import Integral
 
 import numpy as np
 
-from unflip._core.labels import Labels
+from unflip._core.similarity import Similarity
 from unflip._core.types import Classifier, Features, FloatArray, IntArray
 from unflip._learners.base import Fit, Fits, Schedule
+from unflip._learners.builtin.similarity import similarity_of
 from unflip._learners.external.arguments import FitArguments
-from unflip._learners.external.cross_fitting import cross_fit, out_of_fold_probabilities
+from unflip._learners.external.cross_fitting import out_of_fold_probabilities
 from unflip._learners.external.fitting import fit_learner
 from unflip._learners.external.forests import folds_for, is_bagged, out_of_bag
-from unflip._learners.external.inputs import take_rows
 from unflip._learners.external.models import class_probabilities
 from unflip._learners.external.pipelines import SharedSteps
 from unflip._learners.folds import Fold
@@ -63,6 +62,11 @@ class ExternalLearner:
         """Self-train twice where that costs little: bags need no folds."""
         return Schedule(self_training_rounds=2 if self._has_bags or not self._has_plenty else 1)
 
+    @property
+    def similarity(self) -> Similarity:
+        """How alike the rows are, if X is of a kind that unflip can read."""
+        return similarity_of(self._task.X)
+
     def fit(self, codes: IntArray, weights: FloatArray | None) -> Fit:
         """Fit to one class a row."""
         task, estimator, classes = self._task, self._estimator, self._task.labels.classes
@@ -109,20 +113,6 @@ class ExternalLearner:
             weights *= self._task.weights
         return self.fit(posterior.argmax(axis=1), weights)
 
-    def fit_verified(self) -> Fits:
-        """Fit to the verified rows alone, if they are enough for the learner."""
-        task, labels, weights = self._task, self._task.labels, self._task.verified_weights
-        if not task.verified_folds:
-            return {}
-        fit_rows = partial(_fit_verified, self._estimator, labels, weights, task.seed)
-        rows = np.flatnonzero(weights)
-        try:
-            scores = cross_fit(fit_rows, task.X, task.verified_folds, labels.n_classes, task.n_jobs)
-            model = fit_rows(take_rows(task.X, rows), rows)
-        except ValueError:
-            return {}  # it took all rows, so it needs more: neighbours, say, or a split of its own
-        return {"verified": Fit(scores, lambda: self._predictor(model))}
-
     def _predictor(self, fitted: Classifier) -> FittedEstimator:
         return FittedEstimator(fitted, self._task.labels.n_classes)
 
@@ -137,15 +127,3 @@ class ExternalLearner:
             classes=classes,
             arguments=self._arguments,
         )
-
-
-def _fit_verified(
-    estimator: Classifier,
-    labels: Labels,
-    weights: FloatArray,
-    seed: int,
-    X: Features,
-    rows: IntArray,
-) -> Classifier:
-    codes = labels.verified[rows]
-    return fit_learner(estimator, X, codes, weights[rows], seed, classes=labels.classes)

@@ -4,8 +4,6 @@ The likelihood alone cannot tell noise from doubt: `p = q` with no noise fits as
 The tie is broken by assuming that each class has some near-certain rows.
 """
 
-from typing import Any
-
 import numpy as np
 
 from unflip._core.labels import Labels
@@ -60,15 +58,6 @@ def least_rates(evidence: Evidence, proba: FloatArray, rates: FloatArray) -> Flo
     )
     forced = np.minimum(rates + (1 - rates) * plateau, SETTINGS.most_plateau_rate)
     return np.where(plateau > SETTINGS.least_plateau, forced, 0)
-
-
-def hidden_mistakes(doubt: Any) -> Any:
-    """Return the share of rows on which a model may be sure and wrong, which passes for noise.
-
-    `doubt` is the share that it expects to get wrong. The factor bounds what linear models,
-    forests, boosters and neighbours did on public and simulated tables with known noise.
-    """
-    return doubt * np.clip(14 * doubt - 0.35, 0.3, 1.5)
 
 
 def _rank_in_class(

@@ -1,0 +1,45 @@
+"""The constants of learning from verified rows."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class VerifiedSettings:
+    """Those marked as tuned were chosen on the benchmarks' tables with real noise."""
+
+    # Without so many rows drawn at random, nothing shows that what holds for the verified rows
+    # holds for the others.
+    least_drawn: int = 10
+    most_anchors: int = 2000  # the verified rows in a Gaussian process; bounds its cubic cost
+    # The prior variances of a residual: by label, by each kernel alone and within a label, and of
+    # the row's own. Tuned, but the marginal likelihood then moves them.
+    label_variance: float = 0.05
+    kernel_variance: float = 0.3
+    own_variance: float = 0.5
+    variance_prior_rows: float = 2.0  # how firmly they are held
+    variance_steps: int = 5
+    variance_rows: int = 300  # enough to fit half a dozen variances
+    effective_classes: int = 4  # with many classes, most residuals of a row are 0 and say nothing
+    # The process of the classes themselves, which ignores the labels: its intercept's variance,
+    # and its ridge. Tuned.
+    class_intercept: float = 0.1
+    class_ridge: float = 1.0
+    # Spread over the classes before the log of a posterior, and of a process's estimate. Tuned.
+    smoothing: float = 0.1
+    process_smoothing: float = 0.3
+    linear_scale: float = 5.0  # brings a probability to the range of a log. Tuned.
+    slope_precision: float = 0.7  # of the stacking's prior. Tuned.
+    bias_precision: float = 3.0
+    even_odds_rows: int = 40  # so many verified rows are, a priori, as good as the noise model
+    most_prior_odds: float = 2.5
+    slip: float = 0.005  # one answer that a model ruled out, perhaps a slip, settles nothing
+    n_folds: int = 5
+    # Answers overrule the noise model where the stacking has this weight. The learner is then
+    # trained on them once more, and has this share in the predictions. Tuned.
+    overruling_weight: float = 0.8
+    overruled_share: float = 0.7
+    # The stacking is shrunk, and the sample's own count is noisy: T lies between the two. Tuned.
+    recount_share: float = 0.4
+
+
+VERIFIED = VerifiedSettings()
