@@ -3,11 +3,15 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.tree import DecisionTreeClassifier
 
 from unflip.evaluation import make_corrected_scorer
+from unflip.evaluation._scorer import METRICS
 
 T2 = [[0.9, 0.1], [0.4, 0.6]]
 T3 = np.array([[0.8, 0.1, 0.1], [0.2, 0.8, 0], [0, 0.3, 0.7]])
@@ -67,3 +71,37 @@ def test_later_changes_to_the_matrix_do_not_reach_the_scorer():
 def test_a_bad_matrix_is_refused_before_any_search(matrix, message):
     with pytest.raises(ValueError, match=message):
         make_corrected_scorer(matrix)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_each_metric_is_scikit_learns_on_the_true_classes(metric):
+    """Each kind of row comes ten times, with labels in exactly T's shares."""
+    true, predicted = np.repeat([[0, 0, 0, 0, 1, 1, 1], [0, 0, 0, 1, 1, 0, 0]], 10, axis=1)
+    y = (np.arange(70) % 10 >= np.where(true, 4, 9)).astype(int)
+    model = DecisionTreeClassifier().fit(predicted[:, None], predicted)
+    weights = 1 + np.arange(70) // 10
+    expected = get_scorer(metric)(model, predicted[:, None], true, sample_weight=weights)
+    scorer = make_corrected_scorer(T2, metric=metric)
+    assert scorer(model, predicted[:, None], y, weights) == pytest.approx(expected)
+
+
+def test_a_metric_of_one_class_needs_that_class():
+    y = ["a", "b", "c"]
+    scorer = make_corrected_scorer(np.eye(3), metric="precision", pos_label="b")
+    assert scorer(always("b", y), [[0]] * 3, y) == pytest.approx(1 / 3)
+    with pytest.raises(ValueError, match="pos_label is 'b'"):
+        scorer(always(0, [0, 1, 2]), [[0]] * 3, [0, 1, 2])
+    with pytest.raises(ValueError, match="f1_macro"):
+        make_corrected_scorer(T3, metric="f1")
+    with pytest.raises(ValueError, match="metric must be one of"):
+        make_corrected_scorer(T3, metric="auc")
+
+
+def test_weights_reach_the_scorer_under_metadata_routing():
+    y, scorer = np.tile([0, 1], 4), make_corrected_scorer(np.eye(2))
+    options = {"scoring": scorer, "cv": 2, "params": {"sample_weight": 1 + 2 * y}}
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = always(1, y).set_fit_request(sample_weight=True)
+        assert cross_val_score(model, y[:, None], y, **options).tolist() == [0.75] * 2
+        scorer.set_score_request(sample_weight=False)
+        assert cross_val_score(model, y[:, None], y, **options).tolist() == [0.5] * 2

@@ -26,7 +26,7 @@ from unflip.evaluation._tally import Tally
 IMPOSSIBLE_ERRORS = 4  # standard errors outside 0…1 at which an accuracy contradicts T
 
 
-def estimate_from_matrix(tally: Tally, matrix: FloatArray) -> TableEstimate:
+def estimate_from_matrix(tally: Tally, matrix: FloatArray, is_exact: bool = True) -> TableEstimate:
     """Estimate the table by T⁻¹, within the limits that any verified rows set."""
     inverse = invert(matrix)
     noisy = tally.counts - tally.unlabelled
@@ -36,7 +36,8 @@ def estimate_from_matrix(tally: Tally, matrix: FloatArray) -> TableEstimate:
     counts += tally.unlabelled
     # A cell with few rows may show none of its flips, so allow for one more.
     one_flip = float((inverse**2).max()) if (matrix.max(axis=1) < 1).any() else 0
-    _warn_if_impossible(np.trace(counts), np.trace(variance) + one_flip, tally.counts.sum())
+    if is_exact:
+        _warn_if_impossible(np.trace(counts), np.trace(variance) + one_flip, tally.counts.sum())
     inverted = _Inverted(counts, variance, one_flip, tally.verified, tally.unverified)
     table = summarize(inverted.estimate)
     filled = fill_columns(counts - inverted.verified, inverted.unverified) + inverted.verified

@@ -1,12 +1,13 @@
 """Accuracy, precision, recall and F1 against the true classes."""
 
 import warnings
-from typing import Any
+from typing import Any, cast
 
 from numpy.typing import ArrayLike
 
 from unflip._core.estimate import Estimate
 from unflip._core.matrix import read_transition_matrix
+from unflip.evaluation._from_audit import Audit, estimate_from_audit
 from unflip.evaluation._from_matrix import estimate_from_matrix
 from unflip.evaluation._from_verified import estimate_from_verified, inclusion_probabilities
 from unflip.evaluation._report import CorrectedReport, build_report
@@ -19,7 +20,7 @@ def corrected_accuracy(
     y: ArrayLike,
     y_pred: ArrayLike,
     *,
-    transition_matrix: ArrayLike | None = None,
+    transition_matrix: ArrayLike | Audit | None = None,
     y_verified: ArrayLike | None = None,
     inclusion_probability: ArrayLike | None = None,
     labels: ArrayLike | None = None,
@@ -36,8 +37,10 @@ def corrected_accuracy(
         The noisy labels. One may be missing where the row is verified.
     y_pred : array-like of shape (n_rows,)
         The classes predicted by a model that saw neither `y` nor `y_verified` for these rows.
-    transition_matrix : array-like or DataFrame of shape (n_classes, n_classes), optional
-        The chance of each label (columns) for each true class (rows).
+    transition_matrix : array-like or DataFrame of shape (n_classes, n_classes), or LabelAudit
+        The chance of each label (columns) for each true class (rows), which is taken as exact.
+        Where T was estimated, pass the audit instead: the interval then allows for T's own
+        error, and spans 0 to 1 unless the audit is measured or assumes class-conditional noise.
     y_verified : array-like of shape (n_rows,), optional
         The true class where a row was checked; None or NaN elsewhere.
     inclusion_probability : float or array-like of shape (n_rows,), optional
@@ -73,7 +76,7 @@ def corrected_report(
     y: ArrayLike,
     y_pred: ArrayLike,
     *,
-    transition_matrix: ArrayLike | None = None,
+    transition_matrix: ArrayLike | Audit | None = None,
     y_verified: ArrayLike | None = None,
     inclusion_probability: ArrayLike | None = None,
     labels: ArrayLike | None = None,
@@ -103,7 +106,12 @@ def corrected_report(
 def _evaluate(tally: Tally, transition_matrix: Any) -> CorrectedReport:
     chance = inclusion_probabilities(tally)
     n_drawn, all_verified = (chance < 1).sum(), not tally.unverified.any()
-    if transition_matrix is not None:
+    if isinstance(transition_matrix, Audit):
+        is_known = cast(Any, transition_matrix).has_intervals
+        if n_drawn < (MIN_SAMPLE_OVER_MATRIX if is_known else 1) and not all_verified:
+            table = estimate_from_audit(tally, transition_matrix)
+            return build_report(tally, table, "transition_matrix" if is_known else "unmeasured")
+    elif transition_matrix is not None:
         matrix = read_transition_matrix(transition_matrix, tally.classes)
         if n_drawn < MIN_SAMPLE_OVER_MATRIX and not all_verified:
             return build_report(tally, estimate_from_matrix(tally, matrix), "transition_matrix")

@@ -10,13 +10,15 @@ from unflip._core.types import FloatArray, LabelArray
 from unflip._survey.ratios import TableEstimate, complement, divide
 from unflip.evaluation._tally import Tally
 
-Method = Literal["verified", "transition_matrix", "bounds"]
+Method = Literal["verified", "transition_matrix", "unmeasured", "bounds"]
 
 MAX_PRINTED_CLASSES = 30
 _SCORES = ("precision", "recall", "f1")
 _BASIS = {
     "verified": "From {:,} verified rows.",
     "transition_matrix": "From T, if the model's mistakes and the labels' are independent.",
+    "unmeasured": "From an audit that is not measured: verify a random sample of its rows, or "
+    "pass audit.assuming_class_conditional().",
     "bounds": "Bounds only: the {:,} verified rows are not a random sample.",
 }
 
@@ -40,9 +42,10 @@ class CorrectedReport:
     noisy_accuracy : float
         The share of predictions that match the noisy label.
     n_rows, n_verified : int
-    method : {"verified", "transition_matrix", "bounds"}
+    method : {"verified", "transition_matrix", "unmeasured", "bounds"}
         What the figures rest on. With "bounds", values take unverified labels as right, and
-        intervals span all that those rows could be.
+        intervals span all that those rows could be. With "unmeasured", values come from
+        an audit's T, and intervals span as much, since nothing bounds that T.
 
     Examples
     --------

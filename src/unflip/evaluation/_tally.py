@@ -57,6 +57,8 @@ def tally_rows(
     columns = {name: _as_array(column) for name, column in named.items()}
     chance = _as_array(inclusion_probability)
     blocks = _blocks([*columns.values(), *([chance] if np.ndim(chance) else [])])
+    if labels is None and hasattr(transition_matrix, "has_intervals"):  # an audit
+        labels = transition_matrix.classes
     if labels is None:
         found = [encode_columns(_take(columns, rows))[0] for rows in blocks]
         labels = join_classes(found, transition_matrix)
