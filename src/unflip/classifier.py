@@ -165,6 +165,7 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             if encoded is not None:
                 X = encoded.readable
                 task = replace(task, X=encoded.matrix, n_dense=encoded.columns.n_dense, raw_X=X)
+                task = replace(task, miniatures=encoded.miniatures)
             task = replace(task, fit_params=fit_params)
             self._ensemble, noise = fit_ensemble(self.estimator, task, matrix)
             self.audit_ = LabelAudit(noise, matrix=matrix, X=X)

@@ -26,12 +26,16 @@ class Task:
     report: Callable[[str, float], None]  # the stage that starts, and the share of the work done
     n_dense: int = 0  # the last columns of a sparse X that are numbers or embeddings beside a text
     raw_X: Features = None  # what the user passed, where X is its encoding
+    miniatures: tuple[FloatArray, ...] = ()  # of pictures, whose near-copies X does not show
     fit_params: Mapping[str, Any] = field(default_factory=dict)  # for a user's learner
 
     @cached_property
     def units(self) -> IntArray:
         """One number for each set of rows that must be held out together."""
-        return row_units(self.X, self.groups, self.labels.best_known)
+        groups, codes = self.groups, self.labels.best_known
+        for small in self.miniatures:
+            groups = row_units(small, groups, codes)
+        return row_units(self.X, groups, codes)
 
     def folds(self, repeat: int = 0) -> list[Fold]:
         """Return each fold's training and test rows. Each `repeat` shuffles them another way."""

@@ -29,6 +29,13 @@ class Audit(Protocol):
         """Take the user's word for how the noise arose."""
 
 
+def supports_intervals(audit: Any) -> bool:
+    """Tell whether the audit bounds T, and has not found that one T fails to describe the noise."""
+    if audit.assumes_class_conditional:
+        return True
+    return bool(audit.is_measured and not audit.verdict.feature_dependent)
+
+
 def estimate_from_audit(tally: Tally, audit: Any) -> TableEstimate:
     """Estimate the table by the audit's T, and widen its intervals by what other Ts would give."""
     order = match_names(audit.classes.tolist(), tally.classes)
@@ -38,7 +45,7 @@ def estimate_from_audit(tally: Tally, audit: Any) -> TableEstimate:
             f"{describe(tally.classes.tolist())}."
         )
     table = estimate_from_matrix(tally, audit.transition_matrix[order][:, order], is_exact=False)
-    if not audit.has_intervals:
+    if not supports_intervals(audit):
         bounds = _summarize(tally, None)
         pairs = zip(_estimates(table), _estimates(bounds), strict=True)
         return TableEstimate(*(_spanning(own.value, any_T.low, any_T.high) for own, any_T in pairs))

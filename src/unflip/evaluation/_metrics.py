@@ -1,13 +1,13 @@
 """Accuracy, precision, recall and F1 against the true classes."""
 
 import warnings
-from typing import Any, cast
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from unflip._core.estimate import Estimate
 from unflip._core.matrix import read_transition_matrix
-from unflip.evaluation._from_audit import Audit, estimate_from_audit
+from unflip.evaluation._from_audit import Audit, estimate_from_audit, supports_intervals
 from unflip.evaluation._from_matrix import estimate_from_matrix
 from unflip.evaluation._from_verified import estimate_from_verified, inclusion_probabilities
 from unflip.evaluation._report import CorrectedReport, build_report
@@ -40,7 +40,8 @@ def corrected_accuracy(
     transition_matrix : array-like or DataFrame of shape (n_classes, n_classes), or LabelAudit
         The chance of each label (columns) for each true class (rows), which is taken as exact.
         Where T was estimated, pass the audit instead: the interval then allows for T's own
-        error, and spans 0 to 1 unless the audit is measured or assumes class-conditional noise.
+        error. It spans 0 to 1 unless the audit assumes class-conditional noise, or is measured
+        and has not found noise that follows the features.
     y_verified : array-like of shape (n_rows,), optional
         The true class where a row was checked; None or NaN elsewhere.
     inclusion_probability : float or array-like of shape (n_rows,), optional
@@ -107,7 +108,7 @@ def _evaluate(tally: Tally, transition_matrix: Any) -> CorrectedReport:
     chance = inclusion_probabilities(tally)
     n_drawn, all_verified = (chance < 1).sum(), not tally.unverified.any()
     if isinstance(transition_matrix, Audit):
-        is_known = cast(Any, transition_matrix).has_intervals
+        is_known = supports_intervals(transition_matrix)
         if n_drawn < (MIN_SAMPLE_OVER_MATRIX if is_known else 1) and not all_verified:
             table = estimate_from_audit(tally, transition_matrix)
             return build_report(tally, table, "transition_matrix" if is_known else "unmeasured")

@@ -17,8 +17,8 @@ _SCORES = ("precision", "recall", "f1")
 _BASIS = {
     "verified": "From {:,} verified rows.",
     "transition_matrix": "From T, if the model's mistakes and the labels' are independent.",
-    "unmeasured": "From an audit that is not measured: verify a random sample of its rows, or "
-    "pass audit.assuming_class_conditional().",
+    "unmeasured": "From an audit that is not measured, or whose noise follows the features.\n"
+    "Pass y_verified for a random sample of rows, or audit.assuming_class_conditional().",
     "bounds": "Bounds only: the {:,} verified rows are not a random sample.",
 }
 
@@ -45,7 +45,7 @@ class CorrectedReport:
     method : {"verified", "transition_matrix", "unmeasured", "bounds"}
         What the figures rest on. With "bounds", values take unverified labels as right, and
         intervals span all that those rows could be. With "unmeasured", values come from
-        an audit's T, and intervals span as much, since nothing bounds that T.
+        an audit's T, and intervals span as much, since nothing shows that this T holds.
 
     Examples
     --------
