@@ -155,6 +155,6 @@ def test_embeddings_put_like_meanings_together():
 def test_a_model_with_embeddings_predicts(pets, unflip):
     pets[["note", "label"]].to_csv("t.csv", index=False)
     summary = unflip("audit", "t.csv", "--label", "label", "--embed", MODEL, "--json")
-    assert summary["columns_used"] == {"note": "embedded text"}
+    assert summary["columns_used"] == {"note": "text and embedded text"}
     unflip("predict", "t-unflip/model.unflip", "t.csv", "--embed", MODEL)
     assert np.mean(pd.read_csv("t-predicted.csv")["predicted_label"] == pets["truth"]) > 0.7

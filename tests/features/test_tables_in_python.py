@@ -116,6 +116,13 @@ def test_codes_match_whether_or_not_one_is_missing(kind):
     assert_array_equal(found.columns.transform(whole), found.matrix[:12])
 
 
+def test_codes_match_after_a_program_has_read_them_as_numbers():
+    found = encode(pd.DataFrame({"code": ["007", "010", "0", "A1"] * 3}))
+    for written in ([7, 10, 0], ["7.0", "10.0", "0.0"]):
+        new = found.columns.transform(pd.DataFrame({"code": written}))
+        assert_array_equal(new, found.matrix[:3])
+
+
 def test_numbers_and_sparse_matrices_pass_through_uncopied():
     for X in (np.ones((3, 2), np.float32), sparse.csr_array(np.eye(3))):
         assert encode(X).matrix is X

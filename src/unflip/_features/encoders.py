@@ -19,6 +19,7 @@ HASH_BITS = 12
 HASHED_SHARE = 0.02  # of the rows; rare values that fill fewer get no columns
 CHECKED_CELLS = 100
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_PADDED = r"^0*(\d+)(?:\.0+)?$"
 _TRUTH = {"false": 0.0, "0": 0.0, "true": 1.0, "1": 1.0}
 
 
@@ -171,7 +172,7 @@ class Category:
     def encode(self, cells: Cells, notation: Notation) -> FloatArray:
         """Return (n_rows, width) values of 0 and ±1."""
         values, rows = distinct_folded(cells)
-        found = positions(values, self.values)
+        found = self._find(values)
         codes = (found[:, None] == np.arange(self.width)).astype(np.int8)
         if self.hash_bits:
             rest = values.filter(found < 0).to_pylist()
@@ -179,6 +180,17 @@ class Category:
             bits = hashes[:, None] >> np.arange(self.hash_bits) & 1
             codes[found < 0, len(self.values) :] = 2 * bits - 1
         return np.asarray(codes[rows], np.float32)
+
+    def _find(self, values: Cells) -> IntArray:
+        """Find values as they are written, or else as numbers: programs turn 007 into 7 or 7.0."""
+        found = positions(values, self.values)
+        if (found < 0).any():
+            known = pa.array(self.values, values.type)
+            numbers, known = (
+                pc.replace_substring_regex(own, _PADDED, r"\1") for own in (values, known)
+            )
+            found = np.where(found < 0, positions(numbers, tuple(known.to_pylist())), found)
+        return found
 
 
 def _seconds(cells: Cells) -> FloatArray:
