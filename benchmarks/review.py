@@ -1,0 +1,307 @@
+"""The review page, with a simulated reviewer who always gives the right answer.
+
+speed     time to the first row, from a key to the next row, and from an answer to the plan
+cleaning  wrong labels left after a review through the server, beside the library's loop
+coverage  how often the page's intervals hold the truth, also for one who stops when they look good
+kills     answers lost when the server is killed at random moments
+
+`speed` needs Playwright, and Chromium on PATH.
+"""
+
+import http.client
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold
+
+from benchmarks.cases import features
+from benchmarks.common import choose, conclude, make_parser, print_table, run_all
+from benchmarks.tables import tables, weak_rule
+from unflip import NoisyLabelClassifier
+from unflip.app.audit import run_audit
+from unflip.app.options import AuditOptions, Source
+from unflip.app.review.session import Session
+from unflip.app.server.desk import Desk
+from unflip.app.server.learner import Learner
+
+READY_SECONDS, NEXT_ROW_MS, PLAN_SECONDS, COVERAGE = 3, 100, 2, 0.9
+LARGE_ROWS, MAX_ROWS = 100_000, 2000
+TIMED_ANSWERS, PAUSE_MS = 200, 60
+ROUNDS, ROUND_SHARE = 4, 0.05
+BURST = 5  # answers, after which the simulated reviewer lets the model catch up
+LOOK_EVERY, MOST_ANSWERS = 10, 250
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+# Presses a class's key, or else types it, and times the last key to the frame with the next row.
+PRESS = """async (name) => {
+    const button = [...document.querySelectorAll("#choices button")]
+        .find((button) => button.lastChild.textContent === name);
+    const search = document.getElementById("search");
+    if (!button) Object.assign(search, {value: name}).dispatchEvent(new Event("input"));
+    const shown = new Promise((done) => new MutationObserver(() => requestAnimationFrame(done))
+        .observe(document.getElementById("row-name"), {childList: true}));
+    const start = performance.now();
+    const key = new KeyboardEvent("keydown", {key: button?.dataset.key ?? "Enter", bubbles: true});
+    (button ? document.body : search).dispatchEvent(key);
+    await shown;
+    return performance.now() - start;
+}"""
+
+
+class Reviewer:
+    """Speaks to a server as the page does."""
+
+    def __init__(self, address, table):
+        self.address, self.gold = urlsplit(address), table.gold.to_numpy(str)
+
+    def call(self, name, **fields):
+        body = json.dumps({"seat": "benchmark", "reviewer": "simulation", **fields})
+        with closing(http.client.HTTPConnection(self.address.netloc)) as connection:
+            connection.request("POST", self.address.path + name, body)
+            response = connection.getresponse()
+            if response.status != 200:
+                raise RuntimeError(response.read().decode())
+            return json.loads(response.read())
+
+    def answer(self):
+        while not (question := self.call("next")["question"]):
+            self.wait()
+        row = question["row"]
+        self.call("answer", row=row, round=question["round"], kind="class", label=self.gold[row])
+        return row
+
+    def wait(self):
+        while (status := self.call("status"))["is_learning"]:
+            if status["problem"]:
+                raise RuntimeError(status["problem"])
+            time.sleep(0.02)
+
+
+@contextmanager
+def audited(table, proba=None, seed=0):
+    """Lend the results folder of a first audit, which does not see `gold`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        source, scores = Path(scratch, "table.parquet"), Path(scratch, "proba.npy")
+        table.drop(columns="gold").to_parquet(source)
+        np.save(scores, [] if proba is None else proba)
+        given = {} if proba is None else {"probabilities": scores}
+        run_audit(AuditOptions(Source(source), "label", Path(scratch, "out"), seed=seed, **given))
+        yield Path(scratch, "out")
+
+
+@contextmanager
+def server(folder):
+    command = [sys.executable, "-m", "unflip", "review", folder, "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process, re.search(r"http://\S+", process.stdout.readline())[0]
+        finally:
+            process.kill()
+
+
+def real_tables(options, most=None):
+    for name, table in tables(options.data, "real", options.only):
+        if most and len(table) > most and table.gold.nunique() < 20:
+            table = table.sample(most, random_state=0)
+        table = table.astype({"label": str, "gold": str})
+        yield name, table[table.gold.isin(table.label)].reset_index(drop=True)
+
+
+def mixed_rows(n_rows):
+    """Numbers, categories, dates and text in five classes, labelled by a weak rule."""
+    rng = np.random.default_rng(0)
+    gold = rng.integers(5, size=n_rows)
+    table = pd.DataFrame(rng.normal(size=(n_rows, 8)) + rng.normal(size=(5, 8))[gold])
+    table = table.add_prefix("x").assign(gold=gold.astype(str))
+    words = rng.integers(400, size=(n_rows, 12)) + 60 * gold[:, None]
+    return table.assign(
+        label=weak_rule(table),
+        city=[f"city {at}" for at in rng.integers(30, size=n_rows) + 3 * gold],
+        day=pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(999, size=n_rows), "D"),
+        note=[" ".join(map("word{}".format, row)) for row in words],
+    )
+
+
+def held_out(table):
+    """A logistic regression's probabilities, which spare each simulated review a fit."""
+    X = features(table.drop(columns=["gold", "label"]))
+    names, y = np.unique(table.label.to_numpy(str), return_inverse=True)
+    proba = np.zeros((len(y), len(names)))
+    for train, test in KFold(5, shuffle=True, random_state=0).split(y):
+        model = LogisticRegression(max_iter=200).fit(X[train], y[train])
+        proba[np.ix_(test, model.classes_)] = model.predict_proba(X[test])
+    return proba
+
+
+def time_page(folder, table):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=OFFLINE
+        )
+        page, start = chromium.new_page(), time.perf_counter()
+        with server(folder) as (_, address):
+            page.goto(address)
+            page.wait_for_selector("#choices button")
+            ready, waits = time.perf_counter() - start, []
+            for _ in range(TIMED_ANSWERS):
+                page.wait_for_selector("#controls:enabled", state="attached")
+                row = int(page.inner_text("#row-name").split()[1]) - Session(folder).row(0).number
+                waits.append(page.evaluate(PRESS, table.gold[row]))
+                page.wait_for_timeout(PAUSE_MS)
+            reviewer, delays = Reviewer(address, table), []
+            reviewer.wait()
+            for _ in range(10):
+                start = time.perf_counter()
+                reviewer.answer()
+                reviewer.wait()
+                delays.append(time.perf_counter() - start)
+    return {
+        "ready, s": ready,
+        "next row, median ms": np.median(waits),
+        "next row, 99% ms": np.percentile(waits, 99),
+        "answer to plan, median s": np.median(delays),
+        "answer to plan, most s": max(delays),
+    }
+
+
+def speed(options):
+    name, table = max(real_tables(options), key=lambda named: named[1].gold.nunique())
+    rows = []
+    for title, rows_of in {name: table, f"{LARGE_ROWS:,} mixed": mixed_rows(LARGE_ROWS)}.items():
+        with audited(rows_of) as folder:
+            rows.append({"table": title, **time_page(folder, rows_of)})
+    print_table("Speed, while the model learns", rows)
+    times = pd.DataFrame(rows)
+    return {
+        "the time to the first row": times["ready, s"].max() <= READY_SECONDS,
+        "the time to the next row": times["next row, 99% ms"].max() <= NEXT_ROW_MS,
+        "the time to the plan": times["answer to plan, most s"][0] <= PLAN_SECONDS,
+    }
+
+
+def clean(name, table, seed):
+    size, gold = int(ROUND_SHARE * len(table)), table.gold.to_numpy(str)
+    with audited(table, seed=seed) as folder, server(folder) as (_, address):
+        reviewer = Reviewer(address, table)
+        for at in range(ROUNDS * size):
+            if at % BURST == 0:
+                reviewer.wait()
+            reviewer.answer()
+        reviewer.call("finish")
+        by_page = np.mean(pd.read_parquet(folder / "rows.parquet").final_label != gold)
+
+    X, y = table.drop(columns=["gold", "label"]), table.label
+    model, answers = NoisyLabelClassifier(random_state=seed).fit(X, y), np.full(len(y), None)
+    for at in range(ROUNDS):
+        plan = model.audit_.plan_verification(size, random_state=ROUNDS * seed + at)
+        answers[plan.rows] = gold[plan.rows]
+        model.fit(X, y, y_verified=answers, inclusion_probability=plan.inclusion_probability)
+    by_loop = np.mean(model.audit_.final_label != gold)
+    return [{"table": name, "as given": np.mean(y != gold), "page": by_page, "library": by_loop}]
+
+
+def cleaning(options):
+    jobs = {
+        f"{name}, seed {seed}": (name, table, seed)
+        for name, table in real_tables(options, MAX_ROWS)
+        for seed in range(options.repeats or 3)
+    }
+    runs = run_all(clean, jobs)
+    print_table("Wrong labels left", runs.groupby("table").mean().reset_index())
+    gap = runs.page - runs.library
+    print(f"The page less the library: {gap.mean():+.4f}, standard error {gap.sem():.4f}")
+    return {"cleaning": gap.mean() <= 0}
+
+
+def watch(name, table, proba, seed):
+    """Review through the server's desk and learner, and keep each figure that the page shows."""
+    gold, looks = table.gold.to_numpy(str), []
+    with audited(table, proba, seed) as folder:
+        desk, learner = Desk(folder), Learner(folder)
+        learner.learn()
+        question = desk.next("seat", "simulation")["question"]
+        for n_answers in range(1, MOST_ANSWERS + 1):
+            answer = question["row"], question["round"], "class", gold[question["row"]]
+            question = desk.answer("seat", "simulation", *answer)["question"]
+            if n_answers % LOOK_EVERY == 0 and (shown := learner.learn())["errors_left"]:
+                left = np.mean(desk.session.audit().final_label != gold)
+                rate, (_, low, high) = np.mean(table.label != gold), shown["noise_rate"]
+                look = dict(zip(["value", "low", "high"], shown["errors_left"], strict=True))
+                look |= {"left": left, "noise rate": low <= rate <= high, "answers": n_answers}
+                looks.append({"table": name, "seed": seed, **look})
+    return looks
+
+
+def coverage(options):
+    jobs = {}
+    for name, table in real_tables(options, MAX_ROWS):
+        proba = held_out(table)
+        seeds = range(options.repeats or 25)
+        jobs |= {f"{name}, seed {seed}": (name, table, proba, seed) for seed in seeds}
+    looks = run_all(watch, jobs)
+    looks["errors left"] = looks.left.between(looks.low, looks.high)
+    # A goal is what a review of that table usually reaches at its end, so luck decides who stops.
+    last = looks[looks.answers == MOST_ANSWERS].groupby("table")
+    rules = {
+        "at the end": False,
+        "once the figure is below the goal": looks.value <= looks.table.map(last.left.median()),
+        "once the whole interval is": looks.high <= looks.table.map(last.high.median()),
+    }
+    rows = []
+    for rule, is_content in rules.items():
+        stops = looks[is_content | (looks.answers == MOST_ANSWERS)].groupby(["table", "seed"])
+        means = stops.first()[["answers", "noise rate", "errors left"]].astype(float).mean()
+        rows.append({"stopping": rule, "reviews": len(stops), **means})
+    print_table("Intervals that hold the truth", rows)
+    return {
+        f"coverage when stopping {row['stopping']}": min(row["noise rate"], row["errors left"])
+        >= COVERAGE
+        for row in rows
+    }
+
+
+def kills(options):
+    table, rng, acknowledged, n_lost = mixed_rows(5000), np.random.default_rng(0), set(), 0
+    n_kills = options.repeats or 50
+    with audited(table, held_out(table.drop(columns=["note", "day"]))) as folder:
+        for _ in range(n_kills):
+            with server(folder) as (process, address):
+                reviewer = Reviewer(address, table)
+                if rng.random() < 0.5:  # else the kill comes while the learner is starting
+                    reviewer.wait()
+                threading.Timer(rng.uniform(0, 0.5), process.kill).start()
+                with suppress(ConnectionError, http.client.HTTPException):
+                    while True:
+                        acknowledged.add(reviewer.answer())
+            saved = {a.row for a in Session(folder).history() if a.label == table.gold[a.row]}
+            n_lost = max(n_lost, len(acknowledged - saved))
+    print_table("Kills", [{"kills": n_kills, "acknowledged": len(acknowledged), "lost": n_lost}])
+    return {"answers were lost": n_lost == 0}
+
+
+JOBS = {job.__name__: job for job in (speed, cleaning, coverage, kills)}
+
+
+def main():
+    parser = make_parser(__doc__, data=True)
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help="by default, all")
+    parser.add_argument("--repeats", type=int, metavar="N", help="seeds for each table, or kills")
+    options = parser.parse_args()
+    met = {}
+    for name in choose(parser, options.jobs, JOBS):
+        met |= JOBS[name](options)
+    return conclude([name for name, is_met in met.items() if not is_met])
