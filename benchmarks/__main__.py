@@ -16,6 +16,7 @@ PARTS = {
     "sweep": "time and memory of everything public, one axis at a time",
     "large": "four inputs of a million rows or a billion cells",
     "natarajan": "the results of Natarajan et al. (2013)",
+    "votes": "several labels a row, beside the majority vote and crowd-kit",
     "command": "`unflip audit` on tables with real noise",
     "network": "a convolutional network with unflip.torch; needs PyTorch",
     "images": "`unflip audit` on a folder of pictures; needs the `images` extra",
