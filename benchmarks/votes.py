@@ -90,7 +90,7 @@ def simulate(n_votes, n_labellers, n_classes=5, votes_a_row=5):
 def prepare(method, n_votes, n_labellers):
     def unflip(frame):
         audit = audit_labels(Votes(frame["item"], frame["labeller"], frame["label"]))
-        return audit.final_label, audit.labellers
+        return audit.final_label, audit.label_posterior, audit.labeller_matrices
 
     call, frame = unflip if method == "unflip" else dawid_skene, simulate(n_votes, n_labellers)
     call(simulate(100, 5))  # imports are not timed
@@ -132,7 +132,7 @@ def run_speed(sets, args):
             if row["speed-up"] < LEAST_SPEED_UP or peer.failure == "failed":
                 missed.append(f"speed-up at {size[0]:,} votes")
         rows.append(row)
-    print_table("From three columns to merged labels and a table of labellers", rows)
+    print_table("From three columns to merged labels, probabilities and labellers' matrices", rows)
     return missed
 
 

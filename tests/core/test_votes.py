@@ -101,6 +101,7 @@ def test_other_classes_leave_the_votes_as_they_are():
         (lambda: Votes([1, 2], ["a", "a"], [[0], [0, 1]]), "holds lists"),
         (lambda: Votes([1], ["a"], [0.5]), "continuous"),
         (lambda: Votes.from_wide({"a": [1], "b": ["x"]}), "mix types"),
+        (lambda: Votes(range(20_000), [0] * 20_000, range(20_000)), "Are the labels classes"),
         (lambda: Votes.from_wide({}), "empty"),
         (lambda: Votes.from_wide(pd.DataFrame([[0, 1]], columns=["a", "a"])), "named 'a'"),
     ],

@@ -12,6 +12,7 @@ from unflip._core.types import FloatArray, IntArray, LabelArray
 if TYPE_CHECKING:
     import pandas as pd
 
+MAX_CELLS = 200_000_000  # of a table of items by classes; an audit holds several
 _NUDGE = 1e-6  # of a vote: enough to break a tie, and too little to outweigh one
 
 
@@ -203,10 +204,16 @@ class Votes:
         self.classes, (lookup,) = encode_columns({"label": list(values)})
         self.items, self.labellers = items, labellers
         sizes = len(items), len(labellers), len(self.classes)
-        keys = np.sort(np.ravel_multi_index((rows, voters, lookup[codes]), sizes))
-        pairs, codes = np.divmod(keys, sizes[2])
-        rows, voters = np.divmod(pairs, sizes[1])
-        repeats = np.diff(_run_starts(pairs), append=len(pairs))
+        if sizes[0] * sizes[2] > MAX_CELLS:
+            raise ValueError(
+                f"{sizes[0]:,} items with {sizes[2]:,} different labels are too many: their "
+                f"product may be {MAX_CELLS:,} at most. Are the labels classes?"
+            )
+        keys = np.sort((rows * sizes[1] + voters) * sizes[2] + lookup[codes])
+        pairs = keys // sizes[2]
+        rows = pairs // sizes[1]
+        voters, codes = pairs - rows * sizes[1], keys - pairs * sizes[2]
+        repeats = np.diff(np.flatnonzero(np.diff(pairs, prepend=-1)), append=len(pairs))
         # Row i's votes are entries starts[i] to starts[i + 1] of the three arrays that follow.
         self.starts: IntArray = np.append(0, np.bincount(rows, minlength=len(items)).cumsum())
         self.labeller_codes: IntArray = voters.astype(np.int32)
@@ -222,23 +229,13 @@ def _plurality(votes: Votes) -> IntArray:
     """
     rows, voters, weights = votes.rows, votes.labeller_codes, votes.weights.astype(float)
     n_classes, n_labellers = len(votes.classes), len(votes.labellers)
-    cells, cell = np.unique(rows * n_classes + votes.label_codes, return_inverse=True)
-    agreeing = np.bincount(voters, np.bincount(cell, weights)[cell] - weights, n_labellers)
+    cells = rows * n_classes + votes.label_codes
+    agreeing = np.bincount(voters, np.bincount(cells, weights)[cells] - weights, n_labellers)
     others = np.bincount(voters, np.bincount(rows, weights)[rows] - weights, n_labellers)
     standing = (agreeing + 1) / (others + 2) - _NUDGE * np.arange(n_labellers) / n_labellers
-    support = np.bincount(cell, weights * (1 + _NUDGE * standing[voters]))
-    row, code = np.divmod(cells, n_classes)
-    starts = _run_starts(row)
-    most = np.repeat(np.maximum.reduceat(support, starts), np.diff(starts, append=len(row)))
-    winners = np.flatnonzero(support == most)
-    winners = winners[_run_starts(row[winners])]
-    plurality = np.full(len(votes.items), MISSING)
-    plurality[row[winners]] = code[winners]
-    return plurality
-
-
-def _run_starts(ordered: IntArray) -> IntArray:
-    return np.flatnonzero(np.diff(ordered, prepend=-1))
+    weights *= (1 + _NUDGE * standing)[voters]
+    support = np.bincount(cells, weights, len(votes.items) * n_classes).reshape(-1, n_classes)
+    return np.where(votes.counts > 0, support.argmax(axis=1), MISSING)
 
 
 def _factorize(column: Any, name: str) -> tuple[IntArray, "pd.Index"]:
@@ -256,5 +253,8 @@ def _factorize(column: Any, name: str) -> tuple[IntArray, "pd.Index"]:
     except TypeError:
         raise ValueError(f"{name} holds lists; pass one value for each vote.") from None
     # Plain values, since categories would sort in an order of their own.
-    order, values = pd.factorize(pd.Index(np.asarray(values)).infer_objects(), sort=True)
+    values = pd.Index(np.asarray(values)).infer_objects()
+    if values.is_monotonic_increasing:
+        return codes, values
+    order, values = pd.factorize(values, sort=True)
     return np.append(order, MISSING)[codes], values

@@ -15,7 +15,7 @@ LABELLERS = "labellers.csv"
 MOST_NAMED = 5
 _FINDINGS = {
     "guesses": "Little better than guessing",
-    "inverts": "Worse than guessing, as if classes were swapped",
+    "inverts": "Seem to have classes swapped",
     "adds nothing": "Nearly the same as another labeller",
 }
 

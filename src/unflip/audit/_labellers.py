@@ -8,7 +8,7 @@ import numpy as np
 
 from unflip._core.estimate import Estimate
 from unflip._core.labels import Labels
-from unflip._core.types import FloatArray, IntArray, LabelArray
+from unflip._core.types import BoolArray, FloatArray, IntArray, LabelArray
 from unflip._core.votes import Votes
 from unflip._noise.fit import NoiseFit
 from unflip._noise.per_labeller.model import PerLabeller
@@ -21,12 +21,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MERGED = "merged votes"  # a source of final labels
-# The model's opinion of a labeller counts for so many of its rows verified. Tuned for coverage on
-# public sets of votes.
-MODEL_ROWS = 20.0
+# The model's opinion of a labeller counts for so many of its rows verified: the first where it
+# votes alone or beside rules, and the second among many others. Tuned for coverage on public sets.
+MODEL_ROWS = 1.0, 20.0
 LEAST_VARIANCE = 0.01  # of one vote's residual: a sample with no mistake does not rule them out
 GUESSING_KAPPA = 0.25  # a labeller guesses whose accuracy beyond chance is clearly less
-GUESSING_SCORE, INVERTING_SCORE = 1.64, 3.0  # in standard errors
+INVERTED_SHARE = 0.75  # a label is inverted that is right at most so often, against chance
+GUESSING_SCORE, INVERTING_SCORE = 1.64, 5.0  # in standard errors
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,14 @@ class LabellerRecords:
     def _counts(self) -> FloatArray:
         return self._tally.count(self._posterior)
 
+    @property
+    def _company(self) -> FloatArray:
+        """The share of the votes on each labeller's rows that others gave, rules aside."""
+        votes, tally, is_free = self.votes, self._tally, ~self.panel.labellers.is_rule
+        n_free = tally.matrix @ np.repeat(is_free, tally.n_classes)
+        others = (n_free[votes.rows] - is_free[votes.labeller_codes]) / tally.sizes[votes.rows]
+        return _sums(votes, others) / np.maximum(_sums(votes, 1), 1e-9)
+
     def _accuracy(self, sample: Sample | None, is_assumed: bool) -> Estimate[FloatArray]:
         """Count the right votes on verified rows, and estimate their share on the others."""
         votes, rows = self.votes, self.votes.rows
@@ -125,7 +134,9 @@ class LabellerRecords:
         value = (n_right + n_open * share) / n_votes
         if sample is None and not is_assumed:
             return Estimate(value, np.zeros_like(value), np.ones_like(value))
-        return Estimate(value, *((n_right + n_open * end) / n_votes for end in (low, high)))
+        # The right votes are a whole number, which matters for labellers with a few.
+        fewest, most = np.floor(n_open * low), np.minimum(np.ceil(n_open * high), n_open)
+        return Estimate(value, (n_right + fewest) / n_votes, (n_right + most) / n_votes)
 
     def _residuals(self, sample: Sample) -> tuple[FloatArray, FloatArray]:
         """Return how much more often each labeller was right than expected, and the variance.
@@ -138,11 +149,12 @@ class LabellerRecords:
         residuals = is_right - self.held_out[rows, votes.label_codes]
         total = np.maximum(_sums(votes, weights), 1e-12)
         size = total**2 / np.maximum(_sums(votes, weights**2), 1e-12)  # Kish's
-        own_share = size / (size + MODEL_ROWS)
+        model_rows = np.interp(self._company, (0, 1), MODEL_ROWS)
+        own_share = size / (size + model_rows)
         mean, square = (_sums(votes, weights * residuals**power) / total for power in (1, 2))
         usual = max(weights @ residuals**2 / (weights.sum() or 1), LEAST_VARIANCE)
         variance = own_share * square + (1 - own_share) * usual
-        return own_share * mean, variance / (size + MODEL_ROWS)
+        return own_share * mean, variance / (size + model_rows)
 
     def _mix_ups(self) -> tuple[LabelArray, LabelArray]:
         """Return the true class and the label of each one's commonest mistake, or None."""
@@ -161,11 +173,22 @@ class LabellerRecords:
         by_chance = given @ self._posterior.mean(axis=1) / n_votes
         lead, error = accuracy - by_chance, np.sqrt(by_chance * (1 - by_chance) / n_votes)
         findings = {
-            "inverts": (lead + INVERTING_SCORE * error < 0) & (accuracy < 0.75 * by_chance),
+            "inverts": self._inverts(),
             "guesses": lead + GUESSING_SCORE * error < GUESSING_KAPPA * (1 - by_chance),
             "adds nothing": self.panel.copies.is_copy,
         }
         return np.select(list(findings.values()), list(findings), "")
+
+    def _inverts(self) -> BoolArray:
+        """Tell whose labels, or some of them, clearly speak against the class that they name."""
+        given, n_classes = self._tally.label_counts, self.labels.n_classes
+        seen = self._counts.sum(axis=2) / np.maximum(given.sum(axis=1, keepdims=True), 1e-9)
+        shares = np.where(self.panel.labellers.is_rule[:, None], self._posterior.mean(axis=1), seen)
+        right, by_chance = self._counts.diagonal(axis1=1, axis2=2), given * shares
+        squares = (right - by_chance) ** 2 / np.maximum(by_chance * (1 - shares), 1)
+        total = (squares * (right < INVERTED_SHARE * by_chance)).sum(axis=1)
+        # For a guesser, each class adds a χ² half of the time: a mean of ½ and a variance of 1¼.
+        return np.asarray(total > n_classes / 2 + INVERTING_SCORE * np.sqrt(1.25 * n_classes))
 
 
 def _sums(votes: Votes, values: Any) -> FloatArray:
@@ -176,4 +199,5 @@ def _sums(votes: Votes, values: Any) -> FloatArray:
 def _interval(share: FloatArray, variance: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Return the Wilson interval of a sample that would have this variance."""
     inner = share.clip(0.01, 0.99)
-    return wilson_interval(share, inner * (1 - inner) / np.maximum(variance, 1e-12))
+    low, high = wilson_interval(share, inner * (1 - inner) / np.maximum(variance, 1e-12))
+    return low.clip(0, share), high.clip(share, 1)

@@ -15,7 +15,8 @@ from unflip._noise.per_labeller.tally import Tally
 DISAGREEMENT = 0.25  # copies differ at most this often, as a share of what pairs usually do
 CONFIDENCE = 0.99  # with which a pair must be below that
 AGREEMENT_SCORE = 4.0  # standard errors by which other labellers must agree beyond chance
-MAX_PAIRS = 1_000_000  # of votes on one row, beyond which a sample of the rows is compared
+# So many pairs of votes on one row are compared: one a vote, within these bounds.
+LEAST_PAIRS, MOST_PAIRS = 200_000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,8 @@ class _Pairs:
 
 def _sample(votes: Votes) -> Votes:
     n_pairs = np.square(votes.counts, dtype=float).sum()
-    if n_pairs <= MAX_PAIRS:
+    budget = np.clip(len(votes.weights), LEAST_PAIRS, MOST_PAIRS)
+    if n_pairs <= budget:
         return votes
-    size = int(np.ceil(len(votes) * MAX_PAIRS / n_pairs))
+    size = int(np.ceil(len(votes) * budget / n_pairs))
     return votes[np.sort(np.random.default_rng(0).choice(len(votes), size, replace=False))]

@@ -13,7 +13,8 @@ import numpy as np
 from unflip._core.types import BoolArray, FloatArray
 from unflip._noise.per_labeller.tally import Tally
 
-PRIOR_VOTES = 3.0  # the weight of the prior on a skill, on a habit's class and on a row of T
+PRIOR_VOTES = 3.0  # the weight of the prior on a skill, and on each class of a habit
+ROW_PRIOR_VOTES = 10.0  # and on each row of a T
 # Rules seldom meet, so that a few votes say less of them, and their fellows less still.
 USUAL_SKILL, RULE_PRIOR_VOTES = 0.7, 30.0
 # Labellers who err alike can pull the full matrices to classes of their own making. At a
@@ -58,7 +59,7 @@ class Labellers:
         is_free = ~self.is_rule
         seen, expected = (np.tensordot(is_free, table, 1) for table in (counts, simple * sizes))
         prior = _normalized(simple * ((seen + 1) / (expected + 1)))
-        full = (counts + PRIOR_VOTES * prior) / (sizes + PRIOR_VOTES)
+        full = (counts + ROW_PRIOR_VOTES * prior) / (sizes + ROW_PRIOR_VOTES)
         share = np.where(is_free, SIMPLE_SHARE * correlation, 1)[:, None, None]
         return np.asarray(share * np.log(simple) + (1 - share) * np.log(full))
 

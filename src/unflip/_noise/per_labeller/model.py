@@ -17,7 +17,7 @@ from unflip._noise.objective import calibrate
 from unflip._noise.per_labeller.correlation import design_effect
 from unflip._noise.per_labeller.panel import Panel, votes_of
 
-LEAST_LIFT = 0.01  # the features may make a class this much less likely, and no more
+LEAST_LIFT = 0.001  # the features may make a class this much less likely, and no more
 ECHO_OF_RULES = 0.5  # the share of the features' evidence that is taken to repeat the rules'
 N_FOLDS = 5  # of the verified rows
 

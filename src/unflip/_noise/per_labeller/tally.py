@@ -28,7 +28,7 @@ class Tally:
         """Tally votes by their own weights, or by others."""
         n_classes = len(votes.classes)
         weights = votes.weights if weights is None else weights
-        cells = votes.labeller_codes * n_classes + votes.label_codes
+        cells = votes.labeller_codes * np.int64(n_classes) + votes.label_codes
         shape = len(votes), len(votes.labellers) * n_classes
         return cls(sparse.csr_array((weights.astype(float), cells, votes.starts), shape), n_classes)
 
