@@ -186,3 +186,14 @@ def test_what_votes_cannot_do_is_refused():
         NoisyLabelClassifier(transition_matrix=np.eye(2)).fit([[0], [1]], Votes.from_wide([0, 1]))
     with pytest.raises(ValueError, match="labellers with 200 classes"):
         audit_labels(Votes(np.arange(2000), np.arange(2000), np.arange(2000) % 200))
+
+
+def test_a_random_sample_is_recognised_where_many_rows_have_the_same_votes():
+    truth, table = panel([coin(0.7)] * 4, 3000)
+    for seed in range(5):
+        is_drawn = np.random.default_rng(seed).random(len(truth)) < 0.04
+        audit = audit_labels(Votes.from_wide(table), y_verified=np.where(is_drawn, truth, None))
+        assert audit.is_measured
+    is_disputed = np.isin(np.arange(len(truth)), np.argsort(audit.error_probability)[-100:])
+    picked = audit_labels(Votes.from_wide(table), y_verified=np.where(is_disputed, truth, None))
+    assert not picked.is_measured

@@ -4,6 +4,7 @@ import numpy as np
 
 from unflip._core.labels import Labels
 from unflip._core.types import FloatArray
+from unflip._core.votes import Votes
 from unflip._noise.posterior import Posterior
 from unflip._survey.design import Design, looks_uniform, one_sided
 
@@ -30,10 +31,21 @@ def find_design(labels: Labels, sample: Posterior, weights: FloatArray) -> Desig
     chance = labels.inclusion_probability
     if chance is None:
         frequency = np.bincount(labels.given[given])[some.given]
-        if not looks_uniform([suspicion, frequency], is_checked, stands_for + is_checked):
+        scores = [suspicion] if some.votes is None else _doubts_of_votes(sample, some.votes)
+        if not looks_uniform([*scores, frequency], is_checked, stands_for + is_checked):
             return Design(None, "hand-picked")
         chance = np.broadcast_to(n_checked / n_given, len(labels))
     return Design.of(labels, chance)
+
+
+def _doubts_of_votes(sample: Posterior, votes: Votes) -> list[FloatArray]:
+    """Return how far the other votes, and the features, are from each row's plurality vote.
+
+    The posterior will not do. It judges verified rows by matrices of their own, which sets them
+    apart from the many other rows with the very same votes.
+    """
+    dissent = np.bincount(votes.rows, votes.label_codes != votes.plurality[votes.rows], len(votes))
+    return [dissent / np.maximum(votes.counts, 1), sample.chance_of_error(sample.proba)]
 
 
 def missed_counts(sample: Posterior, chances: FloatArray, n_unverified: int) -> FloatArray:

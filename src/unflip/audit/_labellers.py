@@ -13,6 +13,7 @@ from unflip._core.votes import Votes
 from unflip._noise.fit import NoiseFit
 from unflip._noise.per_labeller.model import PerLabeller
 from unflip._noise.per_labeller.panel import Panel
+from unflip._noise.per_labeller.settings import VOTES
 from unflip._noise.per_labeller.tally import Tally
 from unflip._survey.design import Sample
 from unflip._survey.estimator import wilson_interval
@@ -21,13 +22,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MERGED = "merged votes"  # a source of final labels
-# The model's opinion of a labeller counts for so many of its rows verified: the first where it
-# votes alone or beside rules, and the second among many others. Tuned for coverage on public sets.
-MODEL_ROWS = 1.0, 20.0
-LEAST_VARIANCE = 0.01  # of one vote's residual: a sample with no mistake does not rule them out
-GUESSING_KAPPA = 0.25  # a labeller guesses whose accuracy beyond chance is clearly less
-INVERTED_SHARE = 0.75  # a label is inverted that is right at most so often, against chance
-GUESSING_SCORE, INVERTING_SCORE = 1.64, 5.0  # in standard errors
 
 
 @dataclass(frozen=True)
@@ -108,7 +102,7 @@ class LabellerRecords:
     def _company(self) -> FloatArray:
         """The share of the votes on each labeller's rows that others gave, rules aside."""
         votes, tally, is_free = self.votes, self._tally, ~self.panel.labellers.is_rule
-        n_free = tally.matrix @ np.repeat(is_free, tally.n_classes)
+        n_free = tally.sizes_by(is_free)
         others = (n_free[votes.rows] - is_free[votes.labeller_codes]) / tally.sizes[votes.rows]
         return _sums(votes, others) / np.maximum(_sums(votes, 1), 1e-9)
 
@@ -149,10 +143,10 @@ class LabellerRecords:
         residuals = is_right - self.held_out[rows, votes.label_codes]
         total = np.maximum(_sums(votes, weights), 1e-12)
         size = total**2 / np.maximum(_sums(votes, weights**2), 1e-12)  # Kish's
-        model_rows = np.interp(self._company, (0, 1), MODEL_ROWS)
+        model_rows = np.interp(self._company, (0, 1), VOTES.model_rows)
         own_share = size / (size + model_rows)
         mean, square = (_sums(votes, weights * residuals**power) / total for power in (1, 2))
-        usual = max(weights @ residuals**2 / (weights.sum() or 1), LEAST_VARIANCE)
+        usual = max(weights @ residuals**2 / (weights.sum() or 1), VOTES.least_variance)
         variance = own_share * square + (1 - own_share) * usual
         return own_share * mean, variance / (size + model_rows)
 
@@ -174,7 +168,8 @@ class LabellerRecords:
         lead, error = accuracy - by_chance, np.sqrt(by_chance * (1 - by_chance) / n_votes)
         findings = {
             "inverts": self._inverts(),
-            "guesses": lead + GUESSING_SCORE * error < GUESSING_KAPPA * (1 - by_chance),
+            "guesses": lead + VOTES.guessing_errors * error
+            < VOTES.guessing_kappa * (1 - by_chance),
             "adds nothing": self.panel.copies.is_copy,
         }
         return np.select(list(findings.values()), list(findings), "")
@@ -186,9 +181,11 @@ class LabellerRecords:
         shares = np.where(self.panel.labellers.is_rule[:, None], self._posterior.mean(axis=1), seen)
         right, by_chance = self._counts.diagonal(axis1=1, axis2=2), given * shares
         squares = (right - by_chance) ** 2 / np.maximum(by_chance * (1 - shares), 1)
-        total = (squares * (right < INVERTED_SHARE * by_chance)).sum(axis=1)
+        total = (squares * (right < VOTES.inverted_share * by_chance)).sum(axis=1)
         # For a guesser, each class adds a χ² half of the time: a mean of ½ and a variance of 1¼.
-        return np.asarray(total > n_classes / 2 + INVERTING_SCORE * np.sqrt(1.25 * n_classes))
+        return np.asarray(
+            total > n_classes / 2 + VOTES.inverting_errors * np.sqrt(1.25 * n_classes)
+        )
 
 
 def _sums(votes: Votes, values: Any) -> FloatArray:

@@ -10,13 +10,8 @@ from scipy.special import gammaincinv
 
 from unflip._core.types import BoolArray, FloatArray, IntArray
 from unflip._core.votes import Votes
+from unflip._noise.per_labeller.settings import VOTES
 from unflip._noise.per_labeller.tally import Tally
-
-DISAGREEMENT = 0.25  # copies differ at most this often, as a share of what pairs usually do
-CONFIDENCE = 0.99  # with which a pair must be below that
-AGREEMENT_SCORE = 4.0  # standard errors by which other labellers must agree beyond chance
-# So many pairs of votes on one row are compared: one a vote, within these bounds.
-LEAST_PAIRS, MOST_PAIRS = 200_000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -89,9 +84,9 @@ class _Pairs:
         # A rule that stays silent where another fires has differed from it.
         either = self.totals[self.first] + self.totals[self.second] - self.met
         n_rows = np.where(is_rule[self.first] | is_rule[self.second], either, self.met)
-        differed, allowed = n_rows - self.agreed, DISAGREEMENT * usual * n_rows
+        differed, allowed = n_rows - self.agreed, VOTES.copy_disagreement * usual * n_rows
         close = np.flatnonzero(differed + 1 < allowed)
-        return close[gammaincinv(differed[close] + 1, CONFIDENCE) < allowed[close]]
+        return close[gammaincinv(differed[close] + 1, VOTES.copy_confidence) < allowed[close]]
 
     def others_agree(self, groups: IntArray) -> BoolArray:
         """Tell for each group whether the other groups agree with each other beyond chance."""
@@ -104,12 +99,12 @@ class _Pairs:
 
         variance = without_each(self.by_chance * (1 - self.by_chance / self.met))
         surplus = without_each(self.agreed - self.by_chance)
-        return np.asarray(surplus > AGREEMENT_SCORE * np.sqrt(np.maximum(variance, 1)))
+        return np.asarray(surplus > VOTES.agreement_errors * np.sqrt(np.maximum(variance, 1)))
 
 
 def _sample(votes: Votes) -> Votes:
     n_pairs = np.square(votes.counts, dtype=float).sum()
-    budget = np.clip(len(votes.weights), LEAST_PAIRS, MOST_PAIRS)
+    budget = np.clip(len(votes.weights), *VOTES.compared_pairs)
     if n_pairs <= budget:
         return votes
     size = int(np.ceil(len(votes) * budget / n_pairs))

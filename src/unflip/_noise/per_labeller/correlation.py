@@ -3,20 +3,16 @@
 import numpy as np
 
 from unflip._core.types import BoolArray, FloatArray
+from unflip._noise.per_labeller.settings import VOTES
 from unflip._noise.per_labeller.tally import Tally
-
-# Most of what labellers share passes for the true class, and only about one part in so many shows
-# in their residuals. Tuned on public sets of votes by crowds and language models.
-HIDDEN_FACTOR = 10.0
-USUAL_CORRELATION, USUAL_PAIRS = 0.4, 3000  # the prior, and its weight in ordered pairs of votes
-SAMPLE_VOTES = 30_000
 
 
 class CorrelationGauge:
     """Measures the residuals of some labellers, on a sample of the rows."""
 
     def __init__(self, tally: Tally, is_counted: BoolArray) -> None:
-        stride = tally.matrix.nnz // SAMPLE_VOTES | 1  # odd, so as to meet classes that alternate
+        # The stride is odd, so as to meet classes that alternate.
+        stride = tally.matrix.nnz // VOTES.gauge_votes | 1
         self._rows = slice(None, None, stride)
         matrix = tally.matrix[self._rows]
         matrix.data = matrix.data * is_counted[matrix.indices // tally.n_classes]
@@ -32,8 +28,8 @@ class CorrelationGauge:
         products = (posterior * (tally.by_row(residuals) ** 2 - squares)).sum()
         seen = products / ((posterior * squares).sum(axis=0) @ others + 1)
         n_pairs = tally.sizes @ others
-        total = n_pairs * HIDDEN_FACTOR * seen + USUAL_PAIRS * USUAL_CORRELATION
-        return float(np.clip(total / (n_pairs + USUAL_PAIRS), 0, 1))
+        total = n_pairs * VOTES.hidden_factor * seen + VOTES.usual_pairs * VOTES.usual_correlation
+        return float(np.clip(total / (n_pairs + VOTES.usual_pairs), 0, 1))
 
 
 def design_effect(n_votes: FloatArray, correlation: float) -> FloatArray:

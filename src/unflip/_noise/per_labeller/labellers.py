@@ -11,15 +11,8 @@ from typing import Self
 import numpy as np
 
 from unflip._core.types import BoolArray, FloatArray
+from unflip._noise.per_labeller.settings import VOTES
 from unflip._noise.per_labeller.tally import Tally
-
-PRIOR_VOTES = 3.0  # the weight of the prior on a skill, and on each class of a habit
-ROW_PRIOR_VOTES = 10.0  # and on each row of a T
-# Rules seldom meet, so that a few votes say less of them, and their fellows less still.
-USUAL_SKILL, RULE_PRIOR_VOTES = 0.7, 30.0
-# Labellers who err alike can pull the full matrices to classes of their own making. At a
-# correlation of 1, the simple description has this share of the say.
-SIMPLE_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -35,8 +28,8 @@ class Labellers:
     def usual(cls, tally: Tally) -> Self:
         """Return where a fit starts."""
         is_rule, even = tally.is_rule, np.full(tally.n_classes, 1 / tally.n_classes)
-        skill, habit = np.full((len(is_rule), 1), USUAL_SKILL), np.tile(even, (len(is_rule), 1))
-        return cls(skill, habit, is_rule, even)
+        skill = np.full((len(is_rule), 1), VOTES.usual_skill)
+        return cls(skill, np.tile(even, (len(is_rule), 1)), is_rule, even)
 
     def updated(self, counts: FloatArray, shares: FloatArray) -> Self:
         """Split the right votes into known and lucky ones, given the classes' shares."""
@@ -44,11 +37,13 @@ class Labellers:
         by_skill = self.skill / (self.skill + (1 - self.skill) * self.habit)
         known = counts.diagonal(axis1=1, axis2=2) * by_skill
         n_known, n_given = known.sum(axis=1, keepdims=True), given.sum(axis=1, keepdims=True)
-        pooled = (n_known[~is_rule].sum() + USUAL_SKILL) / (n_given[~is_rule].sum() + 1)
-        prior = np.where(is_rule, RULE_PRIOR_VOTES, PRIOR_VOTES)
-        skill = (n_known + prior * np.where(is_rule, USUAL_SKILL, pooled)) / (n_given + prior)
+        pooled = (n_known[~is_rule].sum() + VOTES.usual_skill) / (n_given[~is_rule].sum() + 1)
+        # In a crowd, one who always gives the same class is likelier idle than a good rule.
+        by_rules = n_given[is_rule].sum() / max(n_given.sum(), 1)
+        prior = VOTES.prior_votes + is_rule * by_rules * VOTES.rule_prior_votes
+        skill = (n_known + prior * np.where(is_rule, VOTES.usual_skill, pooled)) / (n_given + prior)
         # A rule that fires blindly is right as often as its class occurs.
-        habit = np.where(is_rule, shares, _normalized(given - known + PRIOR_VOTES))
+        habit = np.where(is_rule, shares, _normalized(given - known + VOTES.prior_votes))
         return type(self)(skill, habit, self.is_rule, shares)
 
     def evidence(self, counts: FloatArray, correlation: float) -> FloatArray:
@@ -59,8 +54,8 @@ class Labellers:
         is_free = ~self.is_rule
         seen, expected = (np.tensordot(is_free, table, 1) for table in (counts, simple * sizes))
         prior = _normalized(simple * ((seen + 1) / (expected + 1)))
-        full = (counts + ROW_PRIOR_VOTES * prior) / (sizes + ROW_PRIOR_VOTES)
-        share = np.where(is_free, SIMPLE_SHARE * correlation, 1)[:, None, None]
+        full = (counts + VOTES.row_prior_votes * prior) / (sizes + VOTES.row_prior_votes)
+        share = np.where(is_free, VOTES.simple_share * correlation, 1)[:, None, None]
         return np.asarray(share * np.log(simple) + (1 - share) * np.log(full))
 
 

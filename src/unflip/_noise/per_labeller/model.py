@@ -16,10 +16,7 @@ from unflip._noise.model import NoiseEstimate
 from unflip._noise.objective import calibrate
 from unflip._noise.per_labeller.correlation import design_effect
 from unflip._noise.per_labeller.panel import Panel, votes_of
-
-LEAST_LIFT = 0.001  # the features may make a class this much less likely, and no more
-ECHO_OF_RULES = 0.5  # the share of the features' evidence that is taken to repeat the rules'
-N_FOLDS = 5  # of the verified rows
+from unflip._noise.per_labeller.settings import VOTES
 
 
 @dataclass(frozen=True)
@@ -43,14 +40,13 @@ class PerLabeller:
         return self.panel.likelihood(labels)
 
     def weigh(self, batch: Batch, proba: FloatArray, likelihood: FloatArray) -> FloatArray:
-        """Apply Bayes' rule, and divide the log-odds by the design effect of the row's votes."""
-        labellers, tally = self.panel.labellers, self.panel.copies.tally(votes_of(batch.labels))
-        by_rules = tally.matrix @ np.repeat(labellers.is_rule, tally.n_classes)
-        news = 1 - ECHO_OF_RULES * by_rules / np.maximum(tally.sizes, 1)
-        logs = np.log(likelihood * labellers.class_shares[:, None] + np.finfo(float).tiny)
-        logs += news * _lift(proba, labellers.class_shares)
-        logs /= design_effect(tally.sizes, self.panel.correlation)
-        return softmax_columns(logs).astype(np.float32)
+        """Apply Bayes' rule, and discount the log-odds for all that the witnesses share."""
+        shares, tally = self.panel.labellers.class_shares, self.panel.tally(batch.labels)
+        effect = design_effect(tally.sizes, self.panel.correlation)
+        logs = np.log(likelihood * shares[:, None] + np.finfo(float).tiny) / effect
+        by_rules = tally.sizes_by(self.panel.labellers.is_rule) / np.maximum(tally.sizes, 1)
+        news = (1 - VOTES.echo_of_rules * by_rules) / effect**VOTES.feature_design_power
+        return softmax_columns(logs + news * _lift(proba, shares)).astype(np.float32)
 
     def fit(self, batch: Batch) -> NoiseEstimate:
         """Fit the labellers beside a first calibration, and then the calibration to them."""
@@ -96,13 +92,13 @@ def has_features(batch: Batch) -> bool:
 
 def _lift(proba: FloatArray, shares: FloatArray) -> FloatArray:
     """Return log P(class | features) / P(class)."""
-    return np.log(LEAST_LIFT + (1 - LEAST_LIFT) * proba / (shares[:, None] + 1e-12))
+    return np.log(VOTES.least_lift + (1 - VOTES.least_lift) * proba / (shares[:, None] + 1e-12))
 
 
 def _held_out_likelihood(panel: Panel, labels: Labels) -> FloatArray:
     """Judge each verified row by matrices that have not counted its answer."""
     likelihood, known = panel.likelihood(labels), np.flatnonzero(labels.is_verified)
-    for fold in range(min(N_FOLDS, len(known))):
-        rows = known[fold::N_FOLDS]
+    for fold in range(min(VOTES.n_folds, len(known))):
+        rows = known[fold :: VOTES.n_folds]
         likelihood[:, rows] = panel.without(labels[rows]).likelihood(labels[rows])
     return likelihood

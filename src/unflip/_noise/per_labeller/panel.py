@@ -10,13 +10,11 @@ from unflip._core.types import FloatArray, IntArray
 from unflip._core.votes import Votes
 from unflip._linear.losses import softmax_columns
 from unflip._noise.per_labeller.copies import Copies
-from unflip._noise.per_labeller.correlation import CorrelationGauge
+from unflip._noise.per_labeller.correlation import CorrelationGauge, design_effect
 from unflip._noise.per_labeller.labellers import Labellers
+from unflip._noise.per_labeller.settings import VOTES
 from unflip._noise.per_labeller.tally import Tally
 
-MAX_ROUNDS = 40
-SETTLED = 1e-3  # the mean change of a row's posterior in the last round
-FIRST_DOUBT = 0.1  # of a vote, spread over the classes: EM would never leave a certain start
 MAX_CELLS = 50_000_000  # of all the labellers' matrices; a fit holds several such tables
 
 
@@ -44,19 +42,21 @@ class Panel:
         lift = lift * (1 - tally.label_counts[tally.is_rule].sum() / tally.label_counts.sum())
         known = np.flatnonzero(labels.is_verified)
         answers = _indicators(labels.verified[known], labels.n_classes)
-        posterior = tally.by_label() + FIRST_DOUBT / labels.n_classes
+        posterior = tally.by_label() + VOTES.first_doubt / labels.n_classes
         posterior /= posterior.sum(axis=0)
         posterior[:, known] = answers
-        for _ in range(MAX_ROUNDS):
+        for _ in range(VOTES.max_rounds):
             counts = tally.count(posterior)
             shares = (posterior.sum(axis=1) + 1) / (len(votes) + labels.n_classes)
             labellers, correlation = labellers.updated(counts, shares), gauge(counts, posterior)
             evidence = labellers.evidence(counts, correlation)
             logs = shared.by_row(evidence) + np.log(shares)[:, None]
-            logs[:, rows] += lift
+            # The odds are not discounted here, since that would blur the matrices round by round.
+            effect = design_effect(shared.sizes[rows], correlation)
+            logs[:, rows] += lift * effect ** (1 - VOTES.feature_design_power)
             before, posterior = posterior, softmax_columns(logs)
             posterior[:, known] = answers
-            if np.abs(posterior - before).sum() < SETTLED * len(votes):
+            if np.abs(posterior - before).sum() < VOTES.settled * len(votes):
                 break
         return cls(labellers, counts, evidence, copies, correlation)
 
@@ -68,9 +68,13 @@ class Panel:
         evidence = labellers.evidence(counts, self.correlation)
         return replace(self, labellers=labellers, counts=counts, evidence=evidence)
 
+    def tally(self, labels: Labels) -> Tally:
+        """Tally some rows' votes, with copies sharing theirs."""
+        return self.copies.tally(votes_of(labels))
+
     def likelihood(self, labels: Labels) -> FloatArray:
         """Return P(a row's votes | true class) up to a factor, (n_classes, n_rows)."""
-        logs = self.copies.tally(votes_of(labels)).by_row(self.evidence)
+        logs = self.tally(labels).by_row(self.evidence)
         return np.asarray(np.exp(logs - logs.max(axis=0)))
 
 

@@ -9,8 +9,7 @@ from scipy import sparse
 
 from unflip._core.types import BoolArray, FloatArray
 from unflip._core.votes import Votes
-
-RULE_SURPRISE = 10.0  # in nats: how unlikely it must be that a labeller gave one class by chance
+from unflip._noise.per_labeller.settings import VOTES
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,11 @@ class Tally:
         counts = self.label_counts
         shares = (counts.sum(axis=0) + 1) / (counts.sum() + self.n_classes)
         has_one_class = np.count_nonzero(counts, axis=1) == 1
-        return np.asarray(has_one_class & (counts @ -np.log(shares) > RULE_SURPRISE))
+        return np.asarray(has_one_class & (counts @ -np.log(shares) > VOTES.rule_surprise))
+
+    def sizes_by(self, is_counted: BoolArray) -> FloatArray:
+        """Return the weight of each row's votes by some of the labellers."""
+        return np.asarray(self.matrix @ np.repeat(is_counted, self.n_classes))
 
     def by_row(self, table: FloatArray) -> FloatArray:
         """Add up a table's entries for each row's votes, (n_classes, n_rows)."""
