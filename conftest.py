@@ -9,6 +9,7 @@ EXTRAS = {
 }
 ABSENT = {extra: paths for extra, (module, paths) in EXTRAS.items() if find_spec(module) is None}
 collect_ignore = [path for paths in ABSENT.values() for path in paths]
+collect_ignore.append("tests/app/fixtures")  # scripts, one of which runs on release 0.1 only
 
 
 def pytest_terminal_summary(terminalreporter):

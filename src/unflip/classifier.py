@@ -149,8 +149,7 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self
         """
         labels = read_labels(y, y_verified=y_verified, inclusion_probability=inclusion_probability)
-        encoded = X if isinstance(X, Encoded) else None  # the command screens its columns first
-        X = fit_features(self, X if encoded is None else encoded.matrix, y)
+        X = fit_features(self, X, y)
         matrix = self._known_matrix(labels.classes)
         weights = read_sample_weight(sample_weight, len(labels))
         labels = _with_index(labels, X)
@@ -159,14 +158,9 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         if (embed := read_embed(self.embed)) and self.estimator is not None:
             raise ValueError("embed= is for the built-in learner; `estimator` gets X untouched.")
         with progress_bar("Preparing features") if self.verbose else nullcontext():
-            if self.estimator is None:
-                encoded = encoded or Encoded.of(X, embed)
+            encoded = Encoded.of(X, embed) if self.estimator is None else None
             task = Task(X, labels, weights, groups, cv, seed, self.n_jobs, report_progress)
-            if encoded is not None:
-                X = encoded.readable
-                task = replace(task, X=encoded.matrix, n_dense=encoded.columns.n_dense, raw_X=X)
-                task = replace(task, miniatures=encoded.miniatures)
-            task = replace(task, fit_params=fit_params)
+            task = replace(task.reading(encoded) if encoded else task, fit_params=fit_params)
             self._ensemble, noise = fit_ensemble(self.estimator, task, matrix)
             self.audit_ = LabelAudit(noise, matrix=matrix, X=X)
         self.classes_, self.transition_matrix_ = labels.classes, self.audit_.transition_matrix

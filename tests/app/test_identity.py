@@ -120,6 +120,17 @@ def test_answers_copied_into_the_table_still_measure_the_other_rows(change, rows
         np.testing.assert_array_equal(values, before[name])
 
 
+def test_labels_that_were_set_to_their_answers_no_longer_count_as_wrong(audit_quickly, rows, pets):
+    before = audit_quickly("--json")
+    pets.loc[rows, "label"] = pets["truth"][rows]
+    pets.to_csv("pets.csv", index=False)
+    after = audit_quickly("--json")
+    assert before["corrected_rows"] > after["corrected_rows"] == 0
+    fall = before["noise_rate"]["value"] - after["noise_rate"]["value"]
+    assert fall == pytest.approx(before["corrected_rows"] / len(pets))
+    assert not pd.read_csv("out/rows.csv")["error_probability"][rows].any()
+
+
 def test_final_labels_written_back_end_the_measurement(audit_quickly, rows, pets):
     cleaned = pets.assign(label=pets["truth"])
     cleaned.loc[[row for row in range(60) if row not in rows][:9], "label"] = "bird"

@@ -13,14 +13,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from unflip.app.review.log import LOG, VERSION, Draw, Entry, Kind, Log, Round
+from unflip.app.classes import Classes
+from unflip.app.review.answers import Answers
+from unflip.app.review.log import LOG, VERSION, Draw, Edition, Entry, Kind, Log, Round
 from unflip.app.review.session import Session, finish
-from unflip.app.review.tally import Tally
+from unflip.app.review.tally import CONFIDENT, Tally
 
 FIXTURES = Path(__file__).parent / "fixtures"
 WRITER = """
 from itertools import count
 from pathlib import Path
+from unflip.app.classes import Classes
+from unflip.app.review.answers import Answers
 from unflip.app.review.log import Entry, Kind, Log
 log = Log(Path())
 for row in count():
@@ -132,7 +136,11 @@ def test_a_confident_model_is_heeded_only_while_it_is_mostly_right(n_against, ex
     draws = [Draw(row, 0.5, ("cat", "dog"), 0.99 if row < 25 else 0.6) for row in range(30)]
     log.add_round(Round("first", "", rows, np.full(30, 0.5), 0.5), draws)
     log.add_entries(entry(row, "cat" if n_against <= row < 25 else "dog") for row in range(30))
-    assert Tally(log).contradicts_model() == expected
+    classes = Classes(("cat", "dog"))
+    # Answers that confirm a label against the model are no slips, and do not count.
+    for labels, again in [([0] * 30, expected), ([0] + [1] * 29, [0])]:
+        edition = Edition("", rows, np.array(labels), classes.names)
+        assert list(Answers(Tally(log), edition, classes).again) == again
 
 
 def test_a_session_shows_rows_takes_answers_and_finishes(session, pets):
@@ -166,7 +174,9 @@ def test_a_session_shows_rows_takes_answers_and_finishes(session, pets):
 
 def test_a_slip_is_asked_again_until_it_is_settled(session, pets):
     rows = [question.row for question in session.pending()]
-    slip = min(rows, key=lambda row: pets["weight"][row])  # surely a bird
+    birds = [draw for draw in Log(Path("out")).draws(1) if draw.likely[0] == "bird"]
+    slip, _, _, confidence = max(birds, key=lambda draw: draw.confidence)
+    assert confidence > CONFIDENT
     for row in rows:
         session.answer(row, "me", Kind.CLASS, "cat" if row == slip else pets["truth"][row])
     (again,) = session.pending()

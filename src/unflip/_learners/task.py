@@ -1,15 +1,18 @@
 """One call to `fit`, checked: what every stage of learning from noisy labels needs."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from unflip._core.labels import Labels
 from unflip._core.types import Features, FloatArray, IntArray
 from unflip._learners.folds import Fold, make_folds, row_units
+
+if TYPE_CHECKING:
+    from unflip._features.building import Encoded
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,13 @@ class Task:
         for small in self.miniatures:
             groups = row_units(small, groups, codes)
         return row_units(self.X, groups, codes)
+
+    def reading(self, table: "Encoded") -> Self:
+        """Put a table's features in place of X."""
+        n_dense, small = table.columns.n_dense, table.miniatures
+        return replace(
+            self, X=table.matrix, n_dense=n_dense, raw_X=table.readable, miniatures=small
+        )
 
     def folds(self, repeat: int = 0) -> list[Fold]:
         """Return each fold's training and test rows. Each `repeat` shuffles them another way."""

@@ -15,6 +15,7 @@ from unflip._model_file.schema import write_model
 from unflip.app.dataset import Dataset
 from unflip.app.findings import Findings, audit_by_learning, audit_by_probabilities
 from unflip.app.invocation import anywhere, audit_command
+from unflip.app.kept import KEPT
 from unflip.app.labellers import LABELLERS, write_labellers
 from unflip.app.options import AuditOptions
 from unflip.app.pictures import picture_notes
@@ -85,6 +86,7 @@ def find(dataset: Dataset) -> Findings:
     else:
         findings = audit_by_probabilities(dataset, options.probabilities)
     audit = findings.audit.skipping(dataset.among_audited(dataset.answers.unanswered))
+    audit = audit.mending(dataset.among_audited(dataset.answers.mended))
     return replace(findings, audit=audit.assuming_class_conditional() if options.assume else audit)
 
 
@@ -104,7 +106,8 @@ def _sole_audit(out: Path) -> Iterator[None]:
         yield
     except BaseException:
         if not has_log:  # any answers in it are still in their workbooks
-            (out / LOG).unlink(missing_ok=True)
+            for name in LOG, KEPT:
+                (out / name).unlink(missing_ok=True)
         raise
     finally:
         lock.release()

@@ -5,19 +5,25 @@ from pathlib import Path
 
 import numpy as np
 
-from unflip._core.labels import MISSING
+from unflip._core.labels import MISSING, read_labels
+from unflip._core.progress import report_progress
 from unflip._core.types import FloatArray, IntArray
-from unflip._features.building import NothingToLearnError
+from unflip._features.building import Encoded, NothingToLearnError
+from unflip._learners.external.fitting import MAX_SEED
+from unflip._learners.task import Task
 from unflip._model_file.model import Model
+from unflip._noise.fit import NoiseFit
+from unflip._training.ensemble import Ensemble
+from unflip._training.first_fit import FirstFit
 from unflip.app.columns import build_features, readable_columns
 from unflip.app.dataset import Dataset
+from unflip.app.kept import kept
 from unflip.app.options import AuditOptions
 from unflip.app.pictures import with_full_paths
 from unflip.app.probabilities import in_the_commands_words, load_probabilities
 from unflip.app.progress import long_step
 from unflip.app.terminal import count, step
 from unflip.audit import LabelAudit, audit_labels
-from unflip.classifier import NoisyLabelClassifier
 
 
 @dataclass(frozen=True)
@@ -42,16 +48,17 @@ def audit_by_learning(dataset: Dataset, options: AuditOptions) -> Findings:
             raise
         return replace(_audit_by_votes(dataset), columns_left_out=error.left_out)
     with long_step(f"Learning from {count(len(dataset.audited), 'row')}"):
-        fitted = NoisyLabelClassifier(random_state=options.seed)
-        fitted.fit(encoded, groups=dataset.groups(), **dataset.label_arguments())
-    model = replace(fitted.estimator_, merges_spellings=dataset.classes.merges)
+        ensemble, noise = _train(dataset, encoded)
+        audit = LabelAudit(noise, X=encoded.readable)
+    fitted = ensemble, audit.transition_matrix, noise.has_signal
+    model = Model(audit.classes, encoded.columns, *fitted, dataset.classes.merges)
     guesses = np.empty(0, int)
     if len(dataset.unlabelled):
         rows = with_full_paths(dataset.table.data.take(dataset.unlabelled), options.source)
         X = model.columns.encode(rows)
         guesses = model.ensemble.predict_proba(X).argmax(axis=1)
-    per_row = _per_row(dataset, fitted.audit_, guesses)
-    return Findings(fitted.audit_, *per_row, model, encoded.used, encoded.left_out)
+    per_row = _per_row(dataset, audit, guesses)
+    return Findings(audit, *per_row, model, encoded.used, encoded.left_out)
 
 
 def audit_by_probabilities(dataset: Dataset, path: Path) -> Findings:
@@ -69,6 +76,18 @@ def audit_by_probabilities(dataset: Dataset, path: Path) -> Findings:
     return Findings(audit, *_per_row(dataset, audit, scores.argmax(axis=1)))
 
 
+def _train(dataset: Dataset, encoded: Encoded) -> tuple[Ensemble, NoiseFit]:
+    """Train as before the review, unless that was kept, and then learn from the answers."""
+    labels, groups = read_labels(**dataset.label_arguments()), dataset.groups()
+    seed = np.random.RandomState(dataset.options.seed).randint(MAX_SEED)  # as the classifier does
+    task = Task(None, labels, None, groups, None, seed, None, report_progress).reading(encoded)
+    if dataset.stands_without_answers:
+        labels = read_labels(**dataset.label_arguments(with_answers=False))
+    inputs = task.X, task.n_dense, task.miniatures, labels, groups, seed
+    first = kept(dataset.options.out, inputs, lambda: FirstFit.of(replace(task, labels=labels)))
+    return first.resume(task)
+
+
 def _audit_by_votes(dataset: Dataset) -> Findings:
     with step("Weighing the labellers"):
         audit = audit_labels(**dataset.label_arguments())
@@ -81,4 +100,5 @@ def _per_row(dataset: Dataset, audit: LabelAudit, guesses: IntArray) -> tuple[In
     suggested[dataset.unlabelled] = guesses
     error[dataset.audited] = audit.error_probability
     error[dataset.given == MISSING] = np.nan
+    error[dataset.answers.mended] = 0  # the audit saw them with the labels that they had before
     return suggested, error

@@ -1,7 +1,6 @@
 """What can be said about a set of labels, given held-out probabilities."""
 
 from unflip.audit._audit import LabelAudit, audit_labels
-from unflip.audit._cache import load_audit, save_audit
 from unflip.audit._verdict import Verdict
 
-__all__ = ["LabelAudit", "Verdict", "audit_labels", "load_audit", "save_audit"]
+__all__ = ["LabelAudit", "Verdict", "audit_labels"]

@@ -119,10 +119,10 @@ def test_a_phone_in_light_and_dark_with_many_classes(visit, start, write_audited
         row = shown_row(page)
         assert page.locator("#content dd").inner_text() == text(row)
         choice = page.locator("#choices button").last
-        expect(choice).to_be_in_viewport(ratio=1)
         expected[row] = choice.locator("bdi").text_content()
         choice.tap()
         page.wait_for_selector(f"#saved:has-text('Saved row {row + 2}:')")
+        expect(page.locator("#row-name")).to_be_in_viewport()  # the next row starts at its top
         expected[shown_row(page)] = HOSTILE
         page.get_by_role("combobox").fill("onerror img")
         page.get_by_role("option").first.tap()

@@ -39,9 +39,13 @@ class BuiltinLearner:
 
     schedule = Schedule(forward_rounds=1, mixes_models=True)
 
-    def __init__(self, task: Task) -> None:
+    def __init__(
+        self, task: Task, view: BuiltinView | None = None, feature_scale: FloatArray | None = None
+    ) -> None:
+        """Start afresh, or from the `view` and `feature_scale` of a learner of the same rows."""
         self._task, self._rng = task, np.random.default_rng(task.seed)
-        self.view = BuiltinView(fit_view(task.X, task.labels.n_classes, self._rng, task.n_dense))
+        n_classes = task.labels.n_classes
+        self.view = view or BuiltinView(fit_view(task.X, n_classes, self._rng, task.n_dense))
         self._everything = everything = self.view.scaling.transform(task.X)
         units = _held_out_together(task)
         self._rows = _training_rows(task, units, self._rng)
@@ -50,13 +54,14 @@ class BuiltinLearner:
         self._units = np.unique(units[self._rows], return_inverse=True)[1]
         weights = np.ones(len(self._rows)) if task.weights is None else task.weights[self._rows]
         self._weights = np.maximum(weights / weights.mean(), 1e-6)
-        self._feature_scale = np.ones(self._X.dense.shape[1])  # by the last forest's importances
+        even = np.ones(self._X.dense.shape[1])  # until a forest has found the features' importances
+        self.feature_scale = even if feature_scale is None else feature_scale
         self._kernel: KernelRidge | None = None
 
     @property
     def similarity(self) -> Similarity:
         """How alike the rows are, also by the features that the last forest used."""
-        return similarity_of_rows(self._everything, self._feature_scale)
+        return similarity_of_rows(self._everything, self.feature_scale)
 
     def fit_noisy(self) -> Fits:
         """Fit a kernel machine and a forest to the labels as they are."""
@@ -95,8 +100,12 @@ class BuiltinLearner:
         forest = self._fit_forest(targets, POSTERIOR_LEAF)
         return self._join(plain, forest, self._fit_kernel(self._prepare_kernel(), targets))
 
+    def fit_kernel(self, posterior: FloatArray) -> Fit:
+        """Fit only the quickest part of `fit_posterior`."""
+        return self._join(self._fit_kernel(self._prepare_kernel(), posterior[self._rows]))
+
     def _prepare_kernel(self) -> KernelRidge:
-        X, scale = self._X.dense, self._feature_scale
+        X, scale = self._X.dense, self.feature_scale
         return KernelRidge(X, self._units, self._weights, scale, self._rng)
 
     def _fit_kernel(self, kernel: KernelRidge, targets: FloatArray) -> _Part:
@@ -106,7 +115,7 @@ class BuiltinLearner:
     def _fit_forest(self, targets: FloatArray, leaf_rows: int) -> _Part:
         X, units, weights = self._X.dense, self._units, self._weights
         grown = grow_forest(X, targets, units, weights, leaf_rows, self._rng)
-        self._feature_scale = np.sqrt(grown.importance + 1e-9, dtype=np.float32)
+        self.feature_scale = np.sqrt(grown.importance + 1e-9, dtype=np.float32)
         return grown.model, as_probabilities(grown.held_out)
 
     def _join(self, *parts: _Part) -> Fit:

@@ -16,6 +16,8 @@ from unflip.app.review.typed import Typed
 
 # With more of the unchecked labels rewritten, a sample of the old ones no longer speaks for them.
 MOST_RELABELLED = 0.02
+# With more answers against a confident model than a reviewer's slips explain, the model is wrong.
+FEW_SLIPS, SLIP_RATE = 2, 0.03
 _NO_ROWS = np.zeros(0, np.intp)
 
 
@@ -36,7 +38,7 @@ class Answers:
         self._log, self._edition, self._classes = tally.log, edition, classes
         self._labels = relabelled_as(edition, classes)
         with tally.lock:
-            standing, self._contradicting = dict(tally.rows), tally.contradicts_model()
+            standing, self._expected = dict(tally.rows), dict(tally.expected)
             self._latest = tally.latest_round()
         positions = locate(np.array(list(standing), np.intp), edition.serials).tolist()
         self.rows: dict[int, Standing] = dict(zip(positions, standing.values(), strict=True))
@@ -65,12 +67,10 @@ class Answers:
     @cached_property
     def again(self) -> dict[int, Again]:
         """The rows to ask about again, and why."""
-        doubted = locate(np.array(self._contradicting, np.intp), self._edition.serials)
-        doubted = doubted[doubted != MISSING]
         named = self.of_kind(Kind.CLASS)
         reasons = {
             Again.DISPUTED: [at for at, found in self.rows.items() if found.is_disputed],
-            Again.SURPRISING: doubted[self.codes[doubted] != self._labels[doubted]],
+            Again.SURPRISING: self._surprising(named),
             Again.CLASS_GONE: named[self.codes[named] == MISSING],
             Again.BLANK: self.of_kind(Kind.SKIPPED),
         }
@@ -134,6 +134,19 @@ class Answers:
         unseen = np.union1d(self.changes.added, self.changes.relabelled)
         chance[unseen] = is_verified[unseen]
         return chance
+
+    def _surprising(self, named: IntArray) -> list[int]:
+        """Return the rows whose one answer is neither their label nor a sure model's guess."""
+        pairs = zip(named.tolist(), self._edition.serials[named].tolist(), strict=True)
+        expected = {at: self._expected[row] for at, row in pairs if row in self._expected}
+        against = [
+            at
+            for at, name in expected.items()
+            if self.rows[at].label != name and self.codes[at] != self._labels[at]
+        ]
+        if len(against) > FEW_SLIPS + SLIP_RATE * len(expected):
+            return []
+        return [at for at in against if self.rows[at].is_first_look]
 
     def _labels_in(self, edition: str) -> IntArray:
         """Return the labels that today's rows had in an edition; `MISSING` if they had none."""

@@ -39,7 +39,7 @@ def describe_plan(
     drawn = Round(name, edition, rows, chances, float(others.mean()) if len(others) else 1.0)
 
     draws = []
-    for row, posterior in zip(plan.rows, audit.label_posterior[plan.rows], strict=True):
+    for row, posterior in zip(plan.rows, audit.posterior_of(plan.rows), strict=True):
         order = np.argsort(-posterior, kind="stable")[:MOST_LIKELY]
         likely = tuple(names[code] for code in order)
         draws.append(Draw(int(serials[row]), float(chance[row]), likely, float(posterior.max())))

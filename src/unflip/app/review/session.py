@@ -33,16 +33,9 @@ if TYPE_CHECKING:
     from unflip.audit import LabelAudit
     from unflip.verification import VerificationPlan
 
-ROWS, AUDIT = ".review-rows.arrow", ".review-audit.npz"
+ROWS = ".review-rows.arrow"
 VERSION = 2  # of `ROWS`, which any audit makes anew
-_OWN = (
-    "serial",
-    "number",
-    "label",
-    "checked",
-    "picture",
-    "votes",
-)  # the table's columns follow these
+_OWN = "serial", "number", "label", "checked", "picture", "votes"  # before the table's columns
 _SECOND_LOOKS = (Again.DISPUTED, Again.SURPRISING)
 
 

@@ -9,8 +9,6 @@ from unflip.app.review.log import Entry, Kind, Log
 
 FIRM = (Kind.CLASS, Kind.NEW_CLASS, Kind.NONE)
 CONFIDENT = 0.95
-# With more answers against a confident model than a reviewer's slips explain, the model is wrong.
-FEW_SLIPS, SLIP_RATE = 2, 0.03
 
 
 class Again(StrEnum):
@@ -30,6 +28,12 @@ class Standing(NamedTuple):
     kind: Kind  # `UNSURE` while it is disputed
     label: str
 
+    @property
+    def is_first_look(self) -> bool:
+        """Whether it rests on one person's first answer."""
+        firm = [entry for entry in self.entries if entry.kind in FIRM]
+        return len(firm) == 1 and not firm[0].settles
+
 
 class Tally:
     """The standing answers by serial number, brought up to date by `refresh`."""
@@ -40,7 +44,7 @@ class Tally:
         self.rows: dict[int, Standing] = {}
         self.n_read = 0
         self.lock = RLock()
-        self._expected: dict[int, str] = {}  # the class that a model was confident of
+        self.expected: dict[int, str] = {}  # the class that a model was confident of
         self.refresh()
 
     def refresh(self) -> None:
@@ -50,20 +54,11 @@ class Tally:
                 self.n_read += 1
                 self._add(entry)
                 if draw and draw.confidence >= CONFIDENT:
-                    self._expected.setdefault(entry.row, draw.likely[0])
+                    self.expected.setdefault(entry.row, draw.likely[0])
 
     def latest_round(self) -> int:
         """Return the number of the newest round that has an answer, or 0."""
         return max((e.round for found in self.rows.values() for e in found.entries), default=0)
-
-    def contradicts_model(self) -> list[int]:
-        """Return the rows whose only answer is not what a confident model expected."""
-        judged = [(row, self.rows.get(row)) for row in self._expected]
-        named = {row: found for row, found in judged if found and found.kind is Kind.CLASS}
-        against = [row for row, found in named.items() if found.label != self._expected[row]]
-        if len(against) > FEW_SLIPS + SLIP_RATE * len(named):
-            return []
-        return [row for row in against if _is_first_look(named[row])]
 
     def _add(self, entry: Entry) -> None:
         entries = self.entries[entry.row]
@@ -93,8 +88,3 @@ def _standing(entries: list[Entry]) -> Standing:
         return Standing(standing, False, firm[0].kind, firm[0].label)
     is_unsure = any(entry.kind is Kind.UNSURE for entry in standing)
     return Standing(standing, False, Kind.UNSURE if is_unsure else Kind.SKIPPED, "")
-
-
-def _is_first_look(standing: Standing) -> bool:
-    firm = [entry for entry in standing.entries if entry.kind in FIRM]
-    return len(firm) == 1 and not firm[0].settles

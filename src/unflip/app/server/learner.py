@@ -44,7 +44,7 @@ class Learner:
             "n_answers": n_answers,
             "n_rows": audit.n_rows,
             "n_verified": audit.n_verified,
-            "n_needed": getattr(audit, "n_answers_needed", 30),
+            "n_needed": audit.n_answers_needed,
             "caveat": " ".join(audit.verdict.caveats[-1:]) if not audit.is_measured else "",
             "noise_rate": list(audit.noise_rate) if audit.is_measured else None,
             "errors_left": list(audit.errors_left) if audit.is_measured else None,
