@@ -1,57 +1,100 @@
-"""How well, and how fast, `unflip audit` finds the wrong labels in tables with real noise.
+"""The `unflip` command, as a user runs it. It never sees the column `gold`.
 
-    python benchmarks/command.py DATA_FOLDER [--embed MODEL] [--only TABLE ...]
+first  what a first audit says and changes, on tables with real noise and with none
+speed  a first audit, a rerun with new answers, and predictions for a million mixed rows
 
-Each Parquet file in the folder has a noisy `label`, a right `gold` and features. The command runs
-in a process of its own, start-up included, and does not see `gold`.
+`benchmarks.review` has the rounds of a review, through the workbook and through the page.
 """
 
-import argparse
+import json
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score
 
+from benchmarks.common import choose, conclude, make_parser, print_table, run_all
+from benchmarks.review import MAX_ROWS, audited, fill_in, real_tables
+from benchmarks.simulation import mixed_table, scored_labels
+from benchmarks.tables import tables
 
-def measure(path, embed):
-    options = ["--label", "label", "--ignore", "gold", *(["--embed", embed] if embed else [])]
-    with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "unflip", "audit", path, *options, "--out", out]
-        start = time.perf_counter()
-        result = subprocess.run(command, capture_output=True, text=True)
-        seconds = time.perf_counter() - start
-        if result.returncode:
-            sys.exit(result.stderr)
-        rows = pd.read_parquet(Path(out) / "rows.parquet")
-    is_wrong = rows["label"] != rows["gold"]
+SECONDS = {"first audit": 10, "rerun": 4, "predict": 30}
+TRAINING_ROWS, PREDICTED_ROWS, N_CLASSES = 10_000, 1_000_000, 10
+
+
+def first_audit(name, table):
+    with audited(table) as folder:
+        summary = json.loads((folder / "summary.json").read_text())
+        rows = pd.read_parquet(folder / "rows.parquet")
+    is_wrong, is_suspect = table.label != table.gold, rows.error_probability > 0.5
+    truth = {"noise_rate": is_wrong.mean(), "errors_left": np.mean(rows.final_label != table.gold)}
+    is_true = all(summary[key]["low"] <= truth[key] <= summary[key]["high"] for key in truth)
+    is_true &= summary["suspect_rows"] == is_suspect.sum() and not summary["is_measured"]
+    precision = is_wrong.any() and average_precision_score(is_wrong, rows.error_probability)
+    return [
+        {
+            "table": name,
+            "wrong as given": truth["noise_rate"],
+            "wrong in final_label": truth["errors_left"],
+            "suspect": is_suspect.mean(),
+            "average precision": precision or np.nan,
+            "figures hold": is_true,
+            "headline": summary["verdict"]["headline"],
+        }
+    ]
+
+
+def first(options):
+    found = dict(real_tables(options, MAX_ROWS))
+    for name, table in () if options.only else tables(options.data, "clean"):
+        table = table.sample(min(len(table), MAX_ROWS), random_state=0, ignore_index=True)
+        found[f"{name}, clean"] = table.assign(label=table.gold)
+    runs = run_all(first_audit, {name: (name, table) for name, table in found.items()})
+    print_table("A first audit", runs)
     return {
-        "table": path.stem,
-        "rows": len(rows),
-        "wrong as given": is_wrong.mean(),
-        "wrong in final_label": (rows["final_label"] != rows["gold"]).mean(),
-        "average precision": average_precision_score(is_wrong, rows["error_probability"]),
-        "seconds": round(seconds, 1),
+        "a first audit's figures": runs["figures hold"].all(),
+        "final_label": (runs["wrong in final_label"] <= runs["wrong as given"]).all(),
     }
 
 
+def speed(options):
+    name, table = max(real_tables(options), key=lambda named: named[1].gold.nunique())
+    with tempfile.TemporaryDirectory() as folder:
+
+        def unflip(*arguments):
+            command, start = [sys.executable, "-m", "unflip", *arguments], time.perf_counter()
+            subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+            return time.perf_counter() - start
+
+        table.drop(columns="gold").to_parquet(Path(folder, "real.parquet"))
+        seconds = {"first audit": unflip("audit", "real.parquet", "--label", "label")}
+        fill_in(Path(folder, "real-unflip"), table)
+        seconds["rerun"] = unflip("audit", "real.parquet", "--label", "label")
+
+        rng = np.random.default_rng(0)
+        gold, y, _ = scored_labels(PREDICTED_ROWS, N_CLASSES, rng)
+        mixed = mixed_table(gold, rng).assign(label=y)
+        mixed[:TRAINING_ROWS].to_csv(Path(folder, "old.csv"), index=False)
+        mixed.to_csv(Path(folder, "new.csv"), index=False)
+        unflip("audit", "old.csv", "--label", "label")
+        seconds["predict"] = unflip("predict", "old-unflip/model.unflip", "new.csv")
+    rows = [{"job": job, "seconds": seconds[job], "target": SECONDS[job]} for job in SECONDS]
+    print_table(f"Auditing {name}, and predicting {PREDICTED_ROWS:,} mixed rows", rows)
+    return {f"the time of: {job}": seconds[job] <= SECONDS[job] for job in SECONDS}
+
+
+JOBS = {job.__name__: job for job in (first, speed)}
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--embed", metavar="MODEL")
-    parser.add_argument("--only", nargs="+", metavar="TABLE")
+    parser = make_parser(__doc__, data=True)
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help="by default, all")
     options = parser.parse_args()
-    paths = sorted(options.folder.glob("*.parquet"))
-    paths = [path for path in paths if not options.only or path.stem in options.only]
-    if not paths:
-        parser.error(f"{options.folder} holds no such Parquet file")
-    results = pd.DataFrame([measure(path, options.embed) for path in paths])
-    print(results.round(3).to_string(index=False))
-    print(f"mean average precision: {results['average precision'].mean():.3f}")
-
-
-if __name__ == "__main__":
-    main()
+    met = {}
+    for name in choose(parser, options.jobs, JOBS):
+        met |= JOBS[name](options)
+    return conclude([name for name, is_met in met.items() if not is_met])

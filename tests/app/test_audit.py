@@ -82,6 +82,7 @@ def test_parquet_keeps_its_types(audit_quickly, pets):
     assert rows["final_label"].type == pa.int8()
 
 
+@pytest.mark.skipif(int(pa.__version__.split(".")[0]) < 21, reason="cannot write views")
 def test_parquet_with_string_views(audit_quickly, pets):
     notes = pa.array(pets["note"].tolist(), pa.string_view())
     pq.write_table(pa.table({"note": notes, "label": pets["label"]}), "pets.parquet")
