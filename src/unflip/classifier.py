@@ -16,6 +16,7 @@ from unflip._core.labels import Labels, pandas_index, read_labels
 from unflip._core.matrix import read_transition_matrix
 from unflip._core.progress import progress_bar, report_progress
 from unflip._core.types import Classifier, Features, FloatArray, LabelArray, Seed
+from unflip._core.votes import refuse_other_order
 from unflip._features.building import Encoded
 from unflip._features.embedding import read_embed
 from unflip._learners.builtin.similarity import similarity_of
@@ -310,5 +311,6 @@ def load_model(
 
 
 def _with_index(labels: Labels, X: Features) -> Labels:
+    refuse_other_order(labels.votes, X=X)
     index = pandas_index(X)
     return labels if index is None else replace(labels, index=index)

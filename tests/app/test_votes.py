@@ -149,3 +149,12 @@ def test_unclear_votes_are_refused_with_the_cause(dataset, long, change, options
     long.assign(**change).to_csv("long.csv", index=False)
     with pytest.raises(ValueError, match=message):
         dataset(file="long.csv", **{"labeller": "worker", "item": "item"} | options)
+
+
+def test_other_labellers_columns_are_pointed_out(dataset, wide, pets):
+    wide.assign(colour=pets["colour"], w2=wide["w2"].str.upper()).to_csv("wide.csv", index=False)
+    (note,) = dataset(file="wide.csv", label="w1", ignore=("w4",)).table.notes
+    assert note.startswith("['w2', 'w3', '=w5'] hold the same classes as 'w1'")
+    # Many features say yes or no.
+    wide.eq("cat").assign(item=wide["item"]).to_csv("flags.csv", index=False)
+    assert not dataset(file="flags.csv", label="w1", out="flags").table.notes

@@ -109,3 +109,10 @@ def test_other_classes_leave_the_votes_as_they_are():
 def test_bad_votes_are_refused_with_the_cause(make, message):
     with pytest.raises((ValueError, TypeError), match=message):
         make()
+
+
+def test_a_blank_text_is_no_vote():
+    wide = Votes.from_wide({"a": ["x", "", "y"], "b": ["x", "y", " "]})
+    long = Votes([0, 1, 2, 0, 1, 2], list("aaabbb"), ["x", "", "y", "x", "y", " "])
+    for votes in (wide, long):
+        assert (votes.counts.tolist(), votes.classes.tolist()) == ([2, 1, 1], ["x", "y"])

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict, cross_val_score
@@ -197,3 +198,33 @@ def test_a_random_sample_is_recognised_where_many_rows_have_the_same_votes():
     is_disputed = np.isin(np.arange(len(truth)), np.argsort(audit.error_probability)[-100:])
     picked = audit_labels(Votes.from_wide(table), y_verified=np.where(is_disputed, truth, None))
     assert not picked.is_measured
+
+
+def test_tables_of_the_items_in_another_order_are_refused():
+    truth, table = panel([coin(0.9)] * 2, 30)
+    items = [f"item {number}" for number in range(30)]  # "item 10" sorts before "item 2"
+    votes = Votes(np.repeat(items, 2), [0, 1] * 30, table.ravel())
+    X, answers = pd.DataFrame(0.1 + 0.7 * np.eye(3)[truth], items), pd.Series(truth, items)
+    model = NoisyLabelClassifier(LogisticRegression(), random_state=0)
+    for name, call in [
+        ("X", lambda: model.fit(X, votes)),
+        ("X", lambda: audit_labels(votes, X=X)),
+        ("y_prob", lambda: audit_labels(votes, X)),
+        ("y_verified", lambda: audit_labels(votes, y_verified=answers)),
+        ("y_verified", lambda: audit_labels(votes).with_answers(answers)),
+    ]:
+        with pytest.raises(ValueError, match=rf"Pass {name}\.loc\[votes\.items\]"):
+            call()
+    assert model.fit(X.loc[votes.items], votes).score(X, truth) > 0.9
+    shuffled = X.set_axis(np.arange(30)[::-1])  # an array of votes has no items to disagree with
+    assert model.fit(shuffled, Votes.from_wide(table)).score(X, truth) > 0.9
+
+
+@pytest.mark.parametrize("learner", [None, LogisticRegression()], ids=["built-in", "logistic"])
+def test_held_out_scores_without_signal_neither_judge_votes_nor_bend_predictions(learner):
+    # Copies are held out together, so each class is scored by a model that never saw it.
+    truth, table = panel([coin(0.9)] * 3, 90)
+    X, votes = np.eye(3)[truth], Votes.from_wide(table)
+    model = NoisyLabelClassifier(learner, random_state=0).fit(X, votes)
+    assert model.score(X, truth) == 1
+    assert model.label_posterior_ == pytest.approx(audit_labels(votes).label_posterior, abs=1e-4)

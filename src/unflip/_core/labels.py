@@ -69,7 +69,7 @@ def read_labels(
     labels: ArrayLike | None = None,
 ) -> Labels:
     """Check and encode noisy and verified labels. `labels` fixes the classes and their order."""
-    from unflip._core.votes import Votes
+    from unflip._core.votes import Votes, refuse_other_order
 
     columns = {"y": y} if y_verified is None else {"y": y, "y_verified": y_verified}
     classes, codes = encode_columns(columns, labels)
@@ -86,6 +86,7 @@ def read_labels(
         )
     chance = _read_inclusion_probability(inclusion_probability, verified)
     if isinstance(y, Votes):
+        refuse_other_order(y, y_verified=y_verified)
         return Labels(classes, given, verified, chance, y.items, y.with_classes(classes))
     return Labels(classes, given, verified, chance, pandas_index(y))
 

@@ -1,6 +1,7 @@
 """Several labels a row, each from a named labeller."""
 
 from copy import copy
+from itertools import compress
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -26,7 +27,7 @@ class Votes:
     Parameters
     ----------
     item, labeller, label : array-like of shape (n_votes,)
-        What was labelled, by whom and as what. A missing label (None or NaN) is no vote. The
+        What was labelled, by whom and as what. None, NaN or a blank text is no vote. The
         votes of one labeller on one item share the weight of one.
 
     Attributes
@@ -61,7 +62,7 @@ class Votes:
     def __init__(self, item: ArrayLike, labeller: ArrayLike, label: ArrayLike) -> None:
         rows, items = _factorize(item, "item")
         voters, labellers = _factorize(labeller, "labeller")
-        codes, values = _factorize(label, "label")
+        codes, values = _read_votes(label, "label")
         if not len(rows) == len(voters) == len(codes):
             raise ValueError(
                 f"item, labeller and label have {len(rows)}, {len(voters)} and {len(codes)} "
@@ -80,7 +81,7 @@ class Votes:
         Parameters
         ----------
         table : DataFrame, dict of columns or array of shape (n_rows, n_labellers)
-            None or NaN where there is no vote. The rows keep their order.
+            None, NaN or blank where there is no vote. The rows keep their order.
         abstain : label, optional
             A further value that is no vote, such as the -1 of Snorkel's label matrices.
 
@@ -104,11 +105,8 @@ class Votes:
         position: dict[Any, int] = {}
         rows, codes = [], []
         for name, column in frame.items():
-            own, values = _factorize(column, f"The column {name!r}")
-            lookup = [
-                MISSING if value == abstain else position.setdefault(value, len(position))
-                for value in values.tolist()
-            ]
+            own, values = _read_votes(column, f"The column {name!r}", abstain)
+            lookup = [position.setdefault(value, len(position)) for value in values]
             own = np.array([*lookup, MISSING])[own]
             rows.append(np.flatnonzero(own != MISSING))
             codes.append(own[rows[-1]])
@@ -222,6 +220,25 @@ class Votes:
         self.plurality: IntArray = _plurality(self)
 
 
+def refuse_other_order(votes: Votes | None, **arguments: Any) -> None:
+    """Raise if an argument's pandas index holds the votes' items, but not in their order."""
+    if votes is None:
+        return
+    import pandas as pd
+
+    if isinstance(votes.items, pd.RangeIndex):  # mere positions
+        return
+    for name, values in arguments.items():
+        index = pandas_index(values)
+        if index is None or len(index) != len(votes) or index.equals(votes.items):
+            continue
+        if index.is_unique and index.isin(votes.items).all():
+            raise ValueError(
+                f"{name} has the votes' items as its index, but in another order. Pass "
+                f"{name}.loc[votes.items], or reset its index if the rows do match by position."
+            )
+
+
 def _plurality(votes: Votes) -> IntArray:
     """Find each row's commonest label.
 
@@ -236,6 +253,15 @@ def _plurality(votes: Votes) -> IntArray:
     weights *= (1 + _NUDGE * standing)[voters]
     support = np.bincount(cells, weights, len(votes.items) * n_classes).reshape(-1, n_classes)
     return np.where(votes.counts > 0, support.argmax(axis=1), MISSING)
+
+
+def _read_votes(column: Any, name: str, abstain: Any = None) -> tuple[IntArray, list[Any]]:
+    """Factorize labels, of which a blank text and `abstain` are no vote."""
+    codes, index = _factorize(column, name)
+    values = index.tolist()
+    is_vote = [value != abstain and bool(str(value).strip()) for value in values]
+    lookup = np.where([*is_vote, False], np.cumsum([*is_vote, False]) - 1, MISSING)
+    return lookup[codes], list(compress(values, is_vote))
 
 
 def _factorize(column: Any, name: str) -> tuple[IntArray, "pd.Index"]:

@@ -20,6 +20,11 @@ class NoiseModel(Protocol):
     def matrix(self) -> FloatArray:
         """T of the rows' given label, (n_classes, n_classes)."""
 
+    @property
+    def ignores_scores(self) -> bool:
+        """Whether rows are judged by their labels alone, as the scores told nothing of them."""
+        return False
+
     def likelihood(self, labels: Labels, candidates: Candidates) -> FloatArray:
         """Return a new (n_candidates, n_rows) array, each row's up to a factor; 1 for no label."""
 

@@ -12,6 +12,7 @@ from unflip._core.probabilities import column_names, is_dask, read_probabilities
 from unflip._core.similarity import Similarity
 from unflip._core.source import Source
 from unflip._core.types import FloatArray
+from unflip._core.votes import refuse_other_order
 from unflip._noise.choice import choose_noise_model
 from unflip._noise.class_conditional.known import EarlierMatrix
 from unflip._noise.fit import NoiseFit, fit_noise
@@ -32,6 +33,7 @@ def fit_user_scores(
     labels = read_labels(
         y, y_verified=y_verified, inclusion_probability=inclusion_probability, labels=classes
     )
+    refuse_other_order(labels.votes, y_prob=y_prob)
     if labels.index is None:
         labels = replace(labels, index=pandas_index(y_prob))
     matrix = (

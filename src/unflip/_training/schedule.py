@@ -79,7 +79,7 @@ def _correct(
 def _self_training_rounds(learner: Learner, noise: NoiseFit) -> int:
     schedule = learner.schedule
     gains = noise.has_signal if schedule.mixes_models else noise.noise_rate > LEAST_NOISE
-    return schedule.self_training_rounds if gains else 0
+    return schedule.self_training_rounds if gains and not noise.model.ignores_scores else 0
 
 
 def _blend(noise: NoiseFit, fit: Fit) -> NoiseFit:

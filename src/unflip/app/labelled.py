@@ -15,6 +15,7 @@ from unflip.app.classes import Classes, find_classes
 from unflip.app.options import AuditOptions
 from unflip.app.pictures import picture_paths
 from unflip.app.tables import Table, read_table
+from unflip.app.unnamed_votes import note_other_labellers
 from unflip.app.votes import PLURALITY, Ballots
 
 RESULT_COLUMNS = (
@@ -110,6 +111,8 @@ def read_labelled(options: AuditOptions) -> LabelledTable:
         raise ValueError(
             f"{label!r} is the label column. --verified, --group and --id need another."
         )
+    if ballots is None:
+        table = note_other_labellers(table, label, options)
     ignored = frozenset(map(whole.find, options.ignore)) & set(table.names)
     cells = _class_cells(table, ballots, label, verified)
     classes, merged = find_classes(cells, options.spellings, options.unlabelled)

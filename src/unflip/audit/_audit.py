@@ -13,6 +13,7 @@ from unflip._core.estimate import Estimate
 from unflip._core.labels import Labels, read_labels
 from unflip._core.probabilities import is_dask
 from unflip._core.types import BoolArray, Features, FloatArray, IntArray, LabelArray, Seed
+from unflip._core.votes import refuse_other_order
 from unflip._noise.diagnostics import looks_in_sample
 from unflip._noise.fit import LEAST_NOISE, NoiseFit
 from unflip._noise.per_labeller.model import has_features
@@ -322,6 +323,7 @@ class LabelAudit:
         >>> audit.with_answers([1] + [None] * 99).final_label[:3]
         array([1, 1, 0])
         """
+        refuse_other_order(self.labels.votes, y_verified=y_verified)
         answers = read_labels(
             self._decode(self.labels.given),
             y_verified=y_verified,
@@ -598,5 +600,6 @@ def audit_labels(
         similarity = similarity_of(X)
     known = y_verified, inclusion_probability, transition_matrix
     fit = fit_user_scores(y, y_prob, labels, *known, similarity)
+    refuse_other_order(fit.scores.labels.votes, X=X)
     matrix = None if transition_matrix is None else fit.model.matrix
     return LabelAudit(fit, matrix=matrix, held_out=False, X=X)

@@ -9,7 +9,7 @@ from unflip._core.matrix import normalize_rows
 from unflip._core.types import FloatArray
 from unflip._linear.losses import softmax_columns
 from unflip._noise.batch import Batch
-from unflip._noise.calibration import Calibration, ConditionalLogit
+from unflip._noise.calibration import Calibration
 from unflip._noise.candidates import Candidates
 from unflip._noise.class_conditional.model import ClassConditional
 from unflip._noise.model import NoiseEstimate
@@ -28,6 +28,7 @@ class PerLabeller:
     is_calibrated: bool = False  # whether the scores are probabilities of the true class already
     matrix: FloatArray = field(default_factory=lambda: np.eye(0))  # of the plurality vote
     fitted: Panel | None = None
+    ignores_scores: bool = False
 
     @property
     def panel(self) -> Panel:
@@ -44,6 +45,8 @@ class PerLabeller:
         shares, tally = self.panel.labellers.class_shares, self.panel.tally(batch.labels)
         effect = design_effect(tally.sizes, self.panel.correlation)
         logs = np.log(likelihood * shares[:, None] + np.finfo(float).tiny) / effect
+        if self.ignores_scores:
+            return softmax_columns(logs).astype(np.float32)
         by_rules = tally.sizes_by(self.panel.labellers.is_rule) / np.maximum(tally.sizes, 1)
         news = (1 - VOTES.echo_of_rules * by_rules) / effect**VOTES.feature_design_power
         return softmax_columns(logs + news * _lift(proba, shares)).astype(np.float32)
@@ -56,8 +59,12 @@ class PerLabeller:
         else:
             shares = np.average(first, axis=1, weights=batch.weights)
             panel = Panel.fit(self.labels, batch.rows, _lift(first, shares))
-        model, likelihood = replace(self, fitted=panel), _held_out_likelihood(panel, batch.labels)
-        calibration = model._calibrate(batch, likelihood)
+        model = replace(self, fitted=panel, ignores_scores=first is None)
+        likelihood = _held_out_likelihood(panel, batch.labels)
+        if first is None or self.is_calibrated:
+            calibration = Calibration.unchanged(batch.scores, batch.labels.n_classes)
+        else:
+            calibration, _ = calibrate(Calibration.start(batch), batch, likelihood.astype("f4"))
         proba = calibration.proba(batch.candidates, batch.scores)
         posterior = model.weigh(batch, proba, likelihood) * batch.weights * batch.labels.is_given
         matrix = normalize_rows(batch.candidates.count(posterior, batch.labels.given))
@@ -74,15 +81,6 @@ class PerLabeller:
             return None
         estimate = ClassConditional(check_order=self.check_order).fit(batch)
         return estimate.proba if estimate.has_signal else None
-
-    def _calibrate(self, batch: Batch, likelihood: FloatArray) -> Calibration:
-        unchanged = Calibration.unchanged(batch.scores, batch.labels.n_classes)
-        if self.is_calibrated:
-            return unchanged
-        if has_features(batch):
-            return calibrate(Calibration.start(batch), batch, likelihood.astype(np.float32))[0]
-        log_shares = np.log(self.panel.labellers.class_shares)
-        return replace(unchanged, softmax=ConditionalLogit(unchanged.softmax.slopes, log_shares))
 
 
 def has_features(batch: Batch) -> bool:
