@@ -11,6 +11,7 @@ PARTS = {
     "speed": "twelve jobs beside the peers",
     "coverage": "how often an audit's intervals hold the truth",
     "verification": "what verified rows gain, drawn by the plan or uniformly",
+    "slices": "how often `error_slices` names a planted rule, and invents none",
     "small_tables": "plain flips in 100 to 1,000 rows, beside cleanlab",
     "ablation": "what each mechanism of the estimator adds",
     "sweep": "time and memory of everything public, one axis at a time",

@@ -11,7 +11,7 @@ import pyarrow as pa
 from unflip._cells.notation import Notation
 from unflip._cells.text import is_plain
 from unflip._core.types import Features, FloatArray
-from unflip._features.frames import as_cells, column_names, is_matrix, split_columns
+from unflip._features.frames import as_table, column_names, is_matrix
 from unflip._features.images import ImageEmbedding
 from unflip._features.matrix import ColumnEncoders, Matrix
 from unflip._features.selection import Choice, choose_encoders, text_encoders
@@ -62,11 +62,9 @@ class Encoded:
         if is_matrix(X):
             matrix = Matrix.check(X)
             return cls(Matrix(matrix.shape[1]), matrix, X)
-        own_names, parts = column_names(X), split_columns(X)
-        names = own_names or [f"x{at}" for at in range(len(parts))]
-        data = pa.table(list(map(as_cells, parts, names)), names)
-        notation = Notation.of(data.columns, None, None, None)
-        is_list = len(parts) == 1 and not hasattr(X, "columns") and _holds_text(data[0])
+        data = as_table(X)
+        names, notation = data.column_names, Notation.of(data.columns, None, None, None)
+        is_list = len(names) == 1 and not hasattr(X, "columns") and _holds_text(data[0])
         choices = {
             name: text_encoders(name, data[name], embed)
             if is_list
@@ -81,7 +79,7 @@ class Encoded:
             if not is_plain(data[name]):
                 warnings.warn(f"Column {name!r} is left out: it {reason}.", stacklevel=4)
         assert isinstance(found.columns, ColumnEncoders)
-        columns = replace(found.columns, order=tuple(names), is_named=own_names is not None)
+        columns = replace(found.columns, order=tuple(names), is_named=column_names(X) is not None)
         return replace(found, columns=columns, readable=X)
 
 

@@ -45,6 +45,14 @@ def split_columns(X: Features) -> list[Any]:
     return [values] if values.ndim == 1 else list(values.T)
 
 
+def as_table(X: Features, lone_name: str = "x0") -> Any:
+    """Return X as an Arrow table. Columns without names get x0, x1…, or a single one `lone_name`."""
+    parts = split_columns(X)
+    made_up = [lone_name] if len(parts) == 1 else [f"x{at}" for at in range(len(parts))]
+    names = column_names(X) or made_up
+    return pa.table(list(map(as_cells, parts, names)), names)
+
+
 def as_cells(column: Any, name: str) -> Cells:
     """Return a column from pandas, Polars or NumPy in Arrow's form; mixed values become text."""
     if isinstance(column, pa.ChunkedArray):

@@ -346,32 +346,57 @@ class LabelAudit:
         )
 
     def error_slices(self, X: Features = None) -> "pd.DataFrame":
-        """Name a few groups of rows whose labels are wrong more often than the others'."""
+        """Name a few groups of rows whose labels are wrong more often than the others'.
+
+        A group is one or two conditions on the columns, or a label. It is named only if the
+        answers show more mistakes there than chance and its true classes explain, so the table is
+        empty until the audit `is_measured`.
+
+        Parameters
+        ----------
+        X : DataFrame, list of texts or array, optional
+            The columns to describe the groups by, a row for each label. By default, the X that
+            the audit was made from.
+
+        Returns
+        -------
+        DataFrame
+            The `slice` in words; its `rows`, and how many of them are `verified`; its `error_rate`
+            with a 95% interval from `low` to `high`; and the commonest mix-up among its answers,
+            of `true_label` as `label`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> X = pd.DataFrame({"city": ["Leeds", "York", "Hull", "Bath", "Ely"] * 120})
+        >>> truth = np.array(["no", "yes"] * 300)
+        >>> y = np.where(X["city"] == "Leeds", "no", truth)
+        >>> y_verified = np.where(np.arange(600) < 200, truth, None)
+        >>> audit = audit_labels(y, [[0.6, 0.4]] * 600, y_verified=y_verified)
+        >>> audit.error_slices(X)[["slice", "rows", "label", "true_label"]]
+                     slice  rows label true_label
+        0  city is 'Leeds'   120    no        yes
+        """
         import pandas as pd
 
-        return pd.DataFrame(
-            columns=[
-                "slice",
-                "rows",
-                "verified",
-                "error_rate",
-                "low",
-                "high",
-                "label",
-                "true_label",
-            ]
-        )
+        from unflip.audit._slices import COLUMNS, find_slices
+
+        X = self._X if X is None else check_length(X, self.n_rows)
+        if not self.is_measured:
+            return pd.DataFrame(columns=COLUMNS)
+        return find_slices(self._fit, self._guesses.error, self.transition_matrix, X)
 
     def plan_verification(self, n: int, random_state: Seed = None) -> VerificationPlan:
-        """Draw the `n` rows to check next.
+        """Pick the `n` rows to check next.
 
-        Rows in doubt are likelier to be drawn, but every row has a known chance, so estimates
-        from the answers stay unbiased. The draws are spread over the labels.
+        Most are chosen because their final label is in doubt, and are unlike each other. The rest
+        are drawn at random, to measure the noise and `errors_left`: the fewer labels are wrong,
+        the fewer of those it takes.
 
         Parameters
         ----------
         n : int
-            How many rows to draw. If fewer are unverified, all of those are returned.
+            How many rows to pick. If fewer are unverified, all of those are returned.
         random_state : int or RandomState, optional
             Makes the draw repeatable.
 
@@ -525,6 +550,13 @@ class LabelAudit:
         return np.array([*self.classes.tolist(), None])[codes]
 
 
+def check_length(X: Features, n_labels: int) -> Features:
+    """Return X if it has a row for each label."""
+    if (n_rows := X.shape[0] if hasattr(X, "shape") else len(X)) != n_labels:
+        raise ValueError(f"X has {n_rows} rows, but y has {n_labels}.")
+    return X
+
+
 def _n_corrected(labels: Labels) -> int:
     return int(np.count_nonzero(labels.is_given & (labels.given != labels.best_known)))
 
@@ -595,9 +627,7 @@ def audit_labels(
     if X is not None:
         from unflip._learners.builtin.similarity import similarity_of  # it loads scikit-learn
 
-        if (n_rows := X.shape[0] if hasattr(X, "shape") else len(X)) != len(y):  # type: ignore[arg-type]
-            raise ValueError(f"X has {n_rows} rows, but y has {len(y)}.")  # type: ignore[arg-type]
-        similarity = similarity_of(X)
+        similarity = similarity_of(check_length(X, len(y)))  # type: ignore[arg-type]
     known = y_verified, inclusion_probability, transition_matrix
     fit = fit_user_scores(y, y_prob, labels, *known, similarity)
     refuse_other_order(fit.scores.labels.votes, X=X)

@@ -22,5 +22,13 @@ class AuditSettings:
     pool_factor: int = 6
     most_pool_rows: int = 2000  # bounds the cubic cost; larger plans go by doubt alone
 
+    # Slices
+    most_slices: int = 5
+    slice_level: float = 0.05  # the chance of naming a group that is like any other
+    slice_answers: int = 4  # the fewest in a group
+    slice_beam: int = 12  # the best conditions, which are tried together with every other
+    slice_certainty: float = 0.99  # the most that the model's word counts for
+    slice_spread: float = 3.0  # of the prior on a group's shift in log-odds
+
 
 AUDIT = AuditSettings()
