@@ -46,7 +46,7 @@ def split_columns(X: Features) -> list[Any]:
 
 
 def as_table(X: Features, lone_name: str = "x0") -> Any:
-    """Return X as an Arrow table. Columns without names get x0, x1…, or a single one `lone_name`."""
+    """Return X as an Arrow table. Unnamed columns become x0, x1…, or `lone_name` if alone."""
     parts = split_columns(X)
     made_up = [lone_name] if len(parts) == 1 else [f"x{at}" for at in range(len(parts))]
     names = column_names(X) or made_up
