@@ -230,6 +230,15 @@ def test_every_form_of_a_matrix(gaussians):
     np.testing.assert_allclose(found, audit.transition_matrix, atol=1e-6)
 
 
+@pytest.mark.parametrize("loss_type", [ForwardCorrectionLoss, BackwardCorrectionLoss])
+def test_the_vote_of_a_rule_with_one_class_speaks_for_that_class(loss_type):
+    target = np.where(np.eye(3)[np.arange(90) % 3], np.arange(3), NONE)
+    loss = loss_type(audit_labels(Votes.from_wide(target, abstain=NONE)))
+    logits = torch.zeros(3, 3, requires_grad=True)
+    loss(logits, torch.tensor(target[:3])).backward()
+    assert torch.equal(logits.grad < -0.01, torch.eye(3, dtype=torch.bool))
+
+
 def test_an_audit_of_votes_brings_each_labellers_matrix(gaussians):
     rng, truth = np.random.default_rng(0), gaussians(np.eye(3), n_rows=1500).truth
     wide = (rng.random((1500, 3, 1)) > STACK.cumsum(axis=2)[:, truth, :-1].swapaxes(0, 1)).sum(

@@ -38,6 +38,8 @@ class Votes:
         The labellers' names.
     classes : ndarray of shape (n_classes,)
         The sorted distinct labels.
+    labeller_codes, label_codes : ndarray of shape (n_votes,)
+        Each vote's position in `labellers` and in `classes`, in the order of `rows`.
 
     Examples
     --------

@@ -61,6 +61,12 @@ class LabellerRecords:
         matrices = counts / counts.sum(axis=2, keepdims=True)
         return dict(zip(self.votes.labellers.tolist(), matrices, strict=True))
 
+    def training_matrices(self) -> dict[Any, FloatArray]:
+        """Return what each vote says of the class. A rule's own T, all one column, says nothing."""
+        rules = np.flatnonzero(self.panel.labellers.is_rule)
+        evidence = zip(self.votes.labellers[rules], np.exp(self.panel.evidence[rules]), strict=True)
+        return self.matrices() | dict(evidence)
+
     def table(self, sample: Sample | None, is_assumed: bool) -> "pd.DataFrame":
         """List the labellers, the busiest first. `sample` is there if the audit is measured."""
         import pandas as pd

@@ -22,8 +22,8 @@ class BackwardCorrectionLoss(CorrectedLoss):
     ----------
     transition_matrix : LabelAudit, array-like, or a mapping or stack of matrices
         T, whose rows are true classes, or one T for each labeller. Each must have an inverse. An
-        audit gives its own, in the order of its `classes`; an audit of votes gives its
-        `labeller_matrices`.
+        audit gives its own, in the order of its `classes`; an audit of votes gives one for
+        each labeller.
     weight : array-like of shape (n_classes,), optional
         A positive weight for each true class.
     ignore_index : int, default=-100

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from unflip._core.matrix import read_transition_matrix
 from unflip._core.types import FloatArray
+from unflip.audit import LabelAudit
 
 REDUCTIONS = ("mean", "sum", "none")
 
@@ -155,8 +156,9 @@ class CorrectedLoss(nn.Module, ABC):
 
 def read_matrices(noise: Any) -> FloatArray:
     """Return a checked T, or (n_labellers, n_classes, n_classes) with one for each labeller."""
-    if hasattr(noise, "labeller_matrices"):  # an audit
-        noise = noise.labeller_matrices or noise.transition_matrix
+    if isinstance(noise, LabelAudit):
+        records = noise._records
+        noise = noise.transition_matrix if records is None else records.training_matrices()
     noise = _plain(noise)
     if isinstance(noise, list) and noise and np.ndim(noise[0]) == 2:
         noise = dict(enumerate(noise))

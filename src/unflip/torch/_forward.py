@@ -23,7 +23,7 @@ class ForwardCorrectionLoss(CorrectedLoss):
     ----------
     transition_matrix : LabelAudit, array-like, or a mapping or stack of matrices
         T, whose rows are true classes, or one T for each labeller. An audit gives its own, in the
-        order of its `classes`; an audit of votes gives its `labeller_matrices`.
+        order of its `classes`; an audit of votes gives one for each labeller.
     weight : array-like of shape (n_classes,), optional
         A positive weight for each true class. The best predictions are those that a weighted
         `CrossEntropyLoss` has on right labels.
