@@ -56,8 +56,8 @@ def next_steps(summary: dict[str, Any], options: AuditOptions) -> list[str]:
         n_open = summary["rows_to_review"] + len(summary["review"]["ask_again"])
         steps += [
             f"To {aim}, check rows in the browser: `{review_command(options)}`",
-            f"Or answer the first {count(n_open, 'row')} of {options.out / WORKBOOK}, save it, and "
-            f"run again: `{audit_command(options)}`",
+            f"Or answer up to {count(n_open, 'row')} from the top of {options.out / WORKBOOK}, "
+            f"save it, and run again: `{audit_command(options)}`",
         ]
     if summary["verified_rows"] or summary["assumes_class_conditional"] or summary["labellers"]:
         return [f"The cleaned labels are in {where}", *steps]

@@ -118,6 +118,7 @@ def test_a_phone_in_light_and_dark_with_many_classes(visit, start, write_audited
         page = visit(client, 390, color_scheme=scheme, has_touch=True, is_mobile=True)
         row = shown_row(page)
         assert page.locator("#content dd").inner_text() == text(row)
+        expect(page.get_by_role("button", name="None of the 30")).to_be_visible()
         choice = page.locator("#choices button").last
         expected[row] = choice.locator("bdi").text_content()
         choice.tap()

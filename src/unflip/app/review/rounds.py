@@ -21,8 +21,13 @@ LARGEST_SHARE, FEWEST_ROWS = 0.2, 10  # for a small table
 
 
 def round_size(audit: LabelAudit) -> int:
-    """Return how many new rows a workbook asks about."""
+    """Return how many new rows a workbook asks about.
+
+    The first round is short. A long one would spread its random rows too thinly to measure
+    anything for a reviewer who stops early, and would be planned with no answer to go by.
+    """
     size = int(np.clip(ROWS_A_CLASS * len(audit.classes), LEAST_ROWS, MOST_ROWS))
+    size = size if audit.is_measured else LEAST_ROWS
     return min(size, max(int(LARGEST_SHARE * audit.n_rows), FEWEST_ROWS))
 
 

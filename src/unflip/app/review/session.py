@@ -1,7 +1,7 @@
 """A review that goes on between two audits: what to ask, and where the answers go.
 
-An audit leaves its rows in the results folder, so that a review starts without reading the table
-or fitting anything. Here a row is its position in that audit.
+An audit leaves its rows in the results folder, so that the first row shows before the table is
+read or the model loaded. Here a row is its position in that audit.
 """
 
 from __future__ import annotations
@@ -115,8 +115,8 @@ class Session:
             about = {}
         if about.get("version") != VERSION:
             raise ValueError(
-                f"{folder} holds no audit to review. Run `unflip audit`, and name the folder that "
-                "it writes."
+                f"{folder} holds no audit to review, or one by another release. Run `unflip "
+                "audit`, which keeps any answers, and name the folder that it writes."
             )
         self.file_name: str = about["file_name"]
         self.options = options_from_json(about["options"], folder)

@@ -147,7 +147,7 @@ class Desk:
 
     def _ask(self, question: Question, earlier: Answer | None = None) -> Json:
         shown, classes = self.session.row(question.row), self.session.classes()
-        if len(classes) > N_KEYS:
+        if (n_classes := len(classes)) > N_KEYS:
             # In the classes' own order, which does not tell the label from the model's guess.
             likely = [name for name in (shown.label, *question.likely) if name]
             offered = list(dict.fromkeys(likely))[: N_KEYS - 1]
@@ -159,6 +159,7 @@ class Desk:
             "cells": [cell for cell in shown.cells.items() if not _names(cell[1], shown.picture)],
             "picture": f"picture/{row}" if shown.picture else None,
             "choices": classes,
+            "n_classes": n_classes,
             "is_again": bool(question.again),
             "answer": earlier and {"kind": earlier.kind, "label": earlier.label},
         }

@@ -72,7 +72,7 @@ function showContent({ cells, picture }) {
   byId("row-name").scrollIntoView({ block: "nearest" });
 }
 
-function showChoices({ choices, answer: earlier }) {
+function showChoices({ choices, n_classes, answer: earlier }) {
   const areDigits = choices.every((name) => /^\d$/.test(name)); // then each is its own key
   const buttons = choices.map((name, at) => {
     const key = areDigits ? name : String((at + 1) % 10);
@@ -84,6 +84,10 @@ function showChoices({ choices, answer: earlier }) {
   });
   byId("choices").replaceChildren(...buttons);
   byId("choices").classList.toggle("short", choices.every((name) => name.length <= SHORT_NAME));
+  // Beside a few of many classes, "none of these" would drop rows that only need another class.
+  const [areAll, all] = [choices.length === n_classes, n_classes.toLocaleString("en")];
+  byId("none").textContent = areAll ? "None of these" : `None of the ${all}`;
+  byId("search").placeholder = areAll ? "Type to find a class, or to add one" : `Not here? Type to search all ${all} classes`;
 }
 
 function showQuestion(next) {
