@@ -28,7 +28,7 @@ class PerLabeller:
     is_calibrated: bool = False  # whether the scores are probabilities of the true class already
     matrix: FloatArray = field(default_factory=lambda: np.eye(0))  # of the plurality vote
     fitted: Panel | None = None
-    ignores_scores: bool = False
+    ignores_scores: bool = False  # set by `fit`, where they tell nothing of the plurality vote
 
     @property
     def panel(self) -> Panel:
