@@ -4,8 +4,9 @@ speed     time to the first row, from a key to the next row, and from an answer 
 cleaning  wrong labels left after a review by page and by workbook, beside the library's loop
 coverage  how often the page's intervals hold the truth, also for one who stops when they look good
 kills     answers lost when the server is killed at random moments
+mishaps   answers lost to audits that run beside a review, and to a log that cannot grow
 
-`speed` needs Playwright, and Chromium on PATH.
+`speed` needs Playwright, and Chromium on PATH; `mishaps` needs Linux.
 """
 
 import http.client
@@ -300,6 +301,11 @@ def coverage(options):
     }
 
 
+def count_lost(folder, table, acknowledged):
+    saved = {a.row for a in Session(folder).history() if a.label == table.gold[a.row]}
+    return len(acknowledged - saved)
+
+
 def kills(options):
     table, rng, acknowledged, n_lost = mixed_rows(5000), np.random.default_rng(0), set(), 0
     n_kills = options.repeats or 50
@@ -313,13 +319,44 @@ def kills(options):
                 with suppress(ConnectionError, http.client.HTTPException):
                     while True:
                         acknowledged.add(reviewer.answer())
-            saved = {a.row for a in Session(folder).history() if a.label == table.gold[a.row]}
-            n_lost = max(n_lost, len(acknowledged - saved))
+            n_lost = max(n_lost, count_lost(folder, table, acknowledged))
     print_table("Kills", [{"kills": n_kills, "acknowledged": len(acknowledged), "lost": n_lost}])
     return {"answers were lost": n_lost == 0}
 
 
-JOBS = {job.__name__: job for job in (speed, cleaning, coverage, kills)}
+def mishaps(options):
+    import resource
+
+    table, acknowledged, message = mixed_rows(2000), set(), ""
+    with audited(table) as folder, server(folder) as (process, address):
+        reviewer = Reviewer(address, table)
+        audit = ["audit", folder.parent / "table.parquet", "--label", "label", "--out", folder]
+        for _ in range(3):
+            command = [sys.executable, "-m", "unflip", *audit]
+            with subprocess.Popen(command, stdout=subprocess.DEVNULL) as beside:
+                while beside.poll() is None:
+                    acknowledged.add(reviewer.answer())
+                    time.sleep(0.1)
+            assert beside.returncode == 0
+        rows = [{"mishap": "three audits", "acknowledged": len(acknowledged)}]
+        rows[-1]["lost"] = count_lost(folder, table, acknowledged)
+
+        reviewer.wait()
+        limit = resource.prlimit(process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (8192, limit[1]))
+        try:
+            acknowledged.add(reviewer.answer())
+        except RuntimeError as error:
+            message = str(error)
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, limit)
+        acknowledged.add(reviewer.answer())
+        rows.append({"mishap": f"no room: {message}", "acknowledged": len(acknowledged)})
+        rows[-1]["lost"] = count_lost(folder, table, acknowledged)
+    print_table("Mishaps", rows)
+    return {"mishaps": "disk full" in message and not any(row["lost"] for row in rows)}
+
+
+JOBS = {job.__name__: job for job in (speed, cleaning, coverage, kills, mishaps)}
 
 
 def main():

@@ -52,6 +52,7 @@ def test_an_audit_finds_the_noise_and_writes_its_results(make_pets, unflip):
         "Merged ['CAT'] into 'cat'",
         "Merged ['cat ']",
         "10 rows without a label",
+        " of 990.",
         "model.unflip holds part of your data (words from the texts",
         "unflip review pets-unflip",
     ):
@@ -162,6 +163,7 @@ def test_one_column_of_probabilities_serves_two_classes(audit_quickly, pets):
     [
         (lambda p, name: np.save(name, p[:-1]), "p.npy", "p.npy has 239 rows"),
         (lambda p, name: np.save(name, p[:, :2]), "p.npy", "one for each of the 3 classes"),
+        (lambda p, name: np.save(name, p[:, 0]), "p.npy", "has 1 column. It needs one for each"),
         (lambda p, name: np.save(name, 100 * p), "p.npy", "p.npy's row 0 sums to 100"),
         (lambda p, name: np.save(name, p.astype(object)), "p.npy", "not a NumPy array of numbers"),
         (

@@ -1,5 +1,6 @@
 """A rerun keeps what answers do not change."""
 
+import html
 import os
 import shutil
 from pathlib import Path
@@ -52,6 +53,26 @@ def test_answers_reach_the_labels_and_the_model_without_training_again(audit, fi
     assert len(trainings) == 2
     for name in "rows.csv", "model.unflip":
         assert Path("other", name).read_bytes() == Path("out", name).read_bytes()
+
+
+def test_the_terminal_the_report_and_the_summary_name_the_rule_and_the_rounds(
+    audit, fill_in, unflip
+):
+    audit()
+    for _ in range(2):
+        fill_in()
+        summary = audit()
+    said = unflip("audit", "t.csv", "--label", "label", "--ignore", "truth", "--out", "out")
+    report = html.unescape(Path("out/report.html").read_text("utf-8"))
+    worst, history = summary["error_slices"][0], summary["errors_left_history"]
+    assert "region" in worst["slice"]
+    assert (worst["label"], worst["true_label"]) == ("a", "b")
+    assert f"{worst['slice']}: {worst['error_rate']:.0%} of {worst['rows']} rows" in said
+    assert worst["slice"] in report
+    assert [figure["verified_rows"] for figure in history] == [100, 200]
+    for figure in history:
+        assert f"{figure['value']:.1%} after {figure['verified_rows']} answers" in said
+        assert f"After {figure['verified_rows']} answers" in report
 
 
 def test_an_edited_cell_and_a_new_class_are_trained_on(audit, fill_in, trainings):

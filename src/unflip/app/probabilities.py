@@ -14,6 +14,7 @@ from unflip._core.types import FloatArray
 from unflip.app.classes import Classes
 from unflip.app.options import Source
 from unflip.app.tables import read_table
+from unflip.app.terminal import count
 
 
 def load_probabilities(path: Path, classes: Classes, n_rows: int) -> tuple[FloatArray, bool]:
@@ -44,9 +45,10 @@ def _from_array(path: Path, classes: Classes) -> FloatArray:
         values = np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
         raise ValueError(f"{path.name} is not a NumPy array of numbers: {error}") from None
-    if values.ndim == 2 and max(values.shape[1], 2) != len(classes):
+    width = values.shape[1] if values.ndim > 1 else 1
+    if values.ndim <= 2 and max(width, 2) != len(classes):
         raise ValueError(
-            f"{path.name} has {values.shape[1]} columns. It needs one for each of the "
+            f"{path.name} has {count(width, 'column')}. It needs one for each of the "
             f"{len(classes)} classes, in this order: {describe(classes.values.tolist())}."
         )
     return values

@@ -100,7 +100,8 @@ def _progress(summary: dict[str, Any]) -> Iterator[str]:
 def _mix_ups(summary: dict[str, Any]) -> Iterator[str]:
     is_bounded = summary["is_measured"] or summary["assumes_class_conditional"]
     if is_bounded or summary["suspect_rows"]:
-        yield f"Suspect rows: {summary['suspect_rows']:,} of {summary['rows']:,}."
+        n_audited = summary["rows"] - summary["unlabelled_rows"]
+        yield f"Suspect rows: {summary['suspect_rows']:,} of {n_audited:,}."
     if is_bounded and summary["worst_confusions"]:
         yield "The commonest mix-ups:"
     for pair in summary["worst_confusions"]:

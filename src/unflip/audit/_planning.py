@@ -43,6 +43,7 @@ def plan_verification(
         return VerificationPlan(rows, np.ones(len(labels)), float(doubt[rows].sum()))
 
     n_random = _n_random(fit, chance[~is_asked], errors_left, int(n), rng)
+    worth = doubt
     promised = np.flatnonzero(~is_asked & (chance == 1))  # chosen before, and not answered yet
     chosen = promised[np.argsort(-doubt[promised], kind="stable")][: n - n_random]
     if fit.design.flaw is not None and not relabels:
@@ -52,11 +53,11 @@ def plan_verification(
         chosen = np.append(
             chosen, _take(_highest(lead, n_trials, is_asked, chance), is_asked, chance)
         )
-        doubt = guesses.doubt
+        worth = guesses.doubt
     with one_blas_thread():
-        best = _choose(fit, doubt, n - n_random - len(chosen), is_asked, chance)
+        best = _choose(fit, worth, n - n_random - len(chosen), is_asked, chance)
     chosen = np.append(chosen, _take(best, is_asked, chance))
-    plan = draw_plan(chosen, n - len(chosen), is_asked, chance, labels.given + doubt / 2, rng)
+    plan = draw_plan(chosen, n - len(chosen), is_asked, chance, labels.given + worth / 2, rng)
     return replace(plan, expected_fixes=float(doubt[plan.rows].sum()))
 
 

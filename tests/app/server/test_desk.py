@@ -107,6 +107,10 @@ def test_a_full_disk_is_named_and_the_row_stays(client, folder, table, monkeypat
     assert {row for row, _ in logged(folder)} == {*saved, question["row"]}
 
 
+def test_the_forecast_counts_the_suspects_that_are_not_mended_yet(client):
+    assert client.learned()["forecast"]["n_fixes"] > 10
+
+
 def test_the_figures_come_with_a_sample_and_finish_writes_the_answers(client, folder, table):
     before = client.learned()
     assert before["errors_left"] is before["noise_rate"] is None

@@ -206,7 +206,7 @@ async function finish() {
     byId("finish").disabled = isWorking;
     if (!dialog.open) dialog.showModal();
   };
-  show("Writing the results…", "The model learns from all the answers, which takes as long as an audit.", true);
+  show("Writing the results…", "The labels, the report and the model take in all the answers.", true);
   try {
     const { lines } = await call("finish");
     const leaving = "You may close this page, and stop the server with Ctrl-C.";
