@@ -124,3 +124,11 @@ def test_a_few_planned_rows_beside_hand_picked_ones_count_as_a_few(ruled):
         )
         assert audit.noise_rate.value < data.wrong.mean() + 0.03
         assert "invisible" in str(audit.verdict)
+
+
+def test_a_random_sample_passes_for_one_where_scores_tie(gaussians):
+    data = gaussians([[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.2, 0.1, 0.7]], gap=3)
+    coarse = np.eye(3)[data.y_prob.argmax(axis=1)] * 0.7 + 0.1
+    for seed in range(10):
+        rows = np.random.default_rng(seed).choice(len(coarse), 200, replace=False)
+        assert audit_labels(data.y, coarse, y_verified=data.verified(rows)).is_measured

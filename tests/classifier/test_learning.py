@@ -108,11 +108,11 @@ def test_no_row_is_scored_by_a_model_that_saw_its_kin(learner, tie):
     rng = np.random.default_rng(0)
     rows = np.arange(120).repeat(rng.integers(2, 7, 120))
     X, y = rng.normal(size=(120, 4))[rows], rng.integers(2, size=120)[rows]
-    near = X + 1e-4 * rng.normal(size=X.shape)
+    kin = X + 0.2 * rng.normal(size=X.shape)  # too far apart to pass for copies
     model = NoisyLabelClassifier(learner, random_state=0)
-    model.fit(X, y) if tie == "copies" else model.fit(near, y, groups=rows)
+    model.fit(X, y) if tie == "copies" else model.fit(kin, y, groups=rows)
     assert not model.audit_.verdict.has_signal
-    assert model.fit(near, y).audit_.verdict.has_signal  # so a leak would have shown
+    assert model.fit(kin, y).audit_.verdict.has_signal  # so a leak would have shown
 
 
 @pytest.mark.parametrize("name", SOME)

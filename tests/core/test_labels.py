@@ -127,3 +127,21 @@ def test_pairs_are_counted():
 
 def test_long_lists_of_classes_are_cut_short():
     assert describe(list(range(100)), most=2) == "[0, 1, …]"
+
+
+@pytest.mark.parametrize(
+    ("y", "blank"),
+    [([0, 1, 1], -1), ([0, 1, 1], -1.0), (["a", "b", "b"], "NA"), (["a", "b", "b"], -1)],
+)
+def test_a_placeholder_for_an_unchecked_row_is_no_class(y, blank):
+    labels = read_labels(y, y_verified=[y[1], blank, None])
+    assert labels.classes.tolist() == y[:2]
+    assert labels.verified.tolist() == [1, -1, -1]
+
+
+def test_a_class_that_looks_like_a_placeholder_stays_a_class():
+    assert read_labels([-1, 1], y_verified=[None, -1]).verified.tolist() == [-1, 0]
+    assert read_labels([0, 1], y_verified=[None, -1], labels=[0, 1, -1]).verified.tolist() == [
+        -1,
+        2,
+    ]

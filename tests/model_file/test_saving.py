@@ -80,7 +80,8 @@ def test_the_commands_model_finds_its_columns_in_a_data_frame(name, request):
     rows, expected = pd.read_csv(folder / "table.csv"), pd.read_csv(folder / f"{name}-expected.csv")
     model = load_model(folder / f"{name}.unflip")
     for X in (rows, rows.assign(seen=pd.to_datetime(rows["seen"])).rename(columns=str.upper)):
-        assert_allclose(model.predict_proba(X).max(1), expected["predicted_probability"], atol=1e-3)
+        # Another processor's rounding can send a row down another branch of one tree.
+        assert_allclose(model.predict_proba(X).max(1), expected["predicted_probability"], atol=5e-3)
     assert model.predict(rows).tolist() == expected["predicted_label"].tolist()
     with pytest.raises(ValueError, match=r"Pass a DataFrame with the columns .'colour'"):
         model.predict(rows.to_numpy())

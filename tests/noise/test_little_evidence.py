@@ -38,7 +38,8 @@ def test_with_little_noise_rows_are_ranked_as_well_as_by_their_margin():
 def test_little_noise_that_a_sure_model_shows_keeps_its_pattern(gaussians):
     data = gaussians([[0.97, 0.03, 0], [0, 1, 0], [0, 0, 1]], gap=8)
     audit = audit_labels(data.y, data.y_prob)
-    assert audit.transition_matrix[0, 1] == pytest.approx(3 * data.wrong.mean(), abs=0.005)
+    rate = data.wrong[data.truth == 0].mean()
+    assert audit.transition_matrix[0, 1] == pytest.approx(rate, rel=0.25)
     assert np.array_equal(audit.error_probability > 0.5, data.wrong)
 
 

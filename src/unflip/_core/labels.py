@@ -1,6 +1,7 @@
 """Users' labels in, class codes 0…K−1 out."""
 
 from dataclasses import dataclass, replace
+from itertools import chain, compress
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from unflip._core.votes import Votes
 
 MISSING = -1
+BLANKS = {"", "-", "-1", "-1.0", "?", "n/a", "na", "nan"}  # what people put for "not checked"
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,10 @@ def encode_columns(
     The classes are `labels`, or else the sorted union of the columns' values.
     """
     parts = {name: _factorize(column, name) for name, column in columns.items()}
+    if "y_verified" in parts:
+        others = [part[0] for name, part in parts.items() if name != "y_verified"]
+        known = {*chain(*others, [] if labels is None else _factorize(labels, "labels")[0])}
+        parts["y_verified"] = _without_blanks(*parts["y_verified"], known)
     if len({len(codes) for _, codes in parts.values()}) > 1:
         lengths = " but ".join(f"{name} has {len(part[1])} rows" for name, part in parts.items())
         raise ValueError(f"{lengths}; pass one value a row in each.")
@@ -167,6 +173,15 @@ def _factorize(column: Any, name: str) -> tuple[list[Any], IntArray]:
                 "Pass classes: strings, integers or booleans."
             )
     return distinct, np.where(known, known.cumsum() - 1, MISSING)[codes]
+
+
+def _without_blanks(
+    values: list[Any], codes: IntArray, known: set[Any]
+) -> tuple[list[Any], IntArray]:
+    """Take the values that stand for an unchecked row as missing, unless they are classes."""
+    kept = [value in known or str(value).strip().lower() not in BLANKS for value in values]
+    lookup = np.append(np.where(kept, np.cumsum(kept, dtype=np.intp) - 1, MISSING), MISSING)
+    return list(compress(values, kept)), lookup[codes]
 
 
 def _as_column(column: Any, name: str) -> LabelArray:

@@ -4,7 +4,6 @@ import numpy as np
 
 from unflip._core.labels import Labels
 from unflip._core.types import FloatArray
-from unflip._core.votes import Votes
 from unflip._noise.posterior import Posterior
 from unflip._survey.design import Design, looks_uniform, one_sided
 
@@ -31,21 +30,23 @@ def find_design(labels: Labels, sample: Posterior, weights: FloatArray) -> Desig
     chance = labels.inclusion_probability
     if chance is None:
         frequency = np.bincount(labels.given[given])[some.given]
-        scores = [suspicion] if some.votes is None else _doubts_of_votes(sample, some.votes)
-        if not looks_uniform([*scores, frequency], is_checked, stands_for + is_checked):
+        if not looks_uniform([*_doubts(sample), frequency], is_checked, stands_for + is_checked):
             return Design(None, "hand-picked")
         chance = np.broadcast_to(n_checked / n_given, len(labels))
     return Design.of(labels, chance)
 
 
-def _doubts_of_votes(sample: Posterior, votes: Votes) -> list[FloatArray]:
-    """Return how far the other votes, and the features, are from each row's plurality vote.
+def _doubts(sample: Posterior) -> list[FloatArray]:
+    """Return how far the features, and any other votes, are from each row's label.
 
-    The posterior will not do. It judges verified rows by matrices of their own, which sets them
-    apart from the many other rows with the very same votes.
+    The posterior will not do. Each row's leaves out its own count, which an answer changes, and
+    that sets a verified row apart from the many others with the very same scores.
     """
-    dissent = np.bincount(votes.rows, votes.label_codes != votes.plurality[votes.rows], len(votes))
-    return [dissent / np.maximum(votes.counts, 1), sample.chance_of_error(sample.proba)]
+    doubts = [sample.chance_of_error(sample.proba)]
+    if (votes := sample.labels.votes) is not None:
+        dissents = votes.label_codes != votes.plurality[votes.rows]
+        doubts.append(np.bincount(votes.rows, dissents, len(votes)) / np.maximum(votes.counts, 1))
+    return doubts
 
 
 def missed_counts(sample: Posterior, chances: FloatArray, n_unverified: int) -> FloatArray:
