@@ -152,7 +152,8 @@ def test_unclear_votes_are_refused_with_the_cause(dataset, long, change, options
 
 
 def test_other_labellers_columns_are_pointed_out(dataset, wide, pets):
-    wide.assign(colour=pets["colour"], w2=wide["w2"].str.upper()).to_csv("wide.csv", index=False)
+    more = {"colour": pets["colour"], "final_label": pets["truth"], "w2": wide["w2"].str.upper()}
+    wide.assign(**more).to_csv("wide.csv", index=False)
     (note,) = dataset(file="wide.csv", label="w1", ignore=("w4",)).table.notes
     assert note.startswith("['w2', 'w3', '=w5'] hold the same classes as 'w1'")
     # Many features say yes or no.

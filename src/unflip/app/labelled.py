@@ -112,7 +112,7 @@ def read_labelled(options: AuditOptions) -> LabelledTable:
             f"{label!r} is the label column. --verified, --group and --id need another."
         )
     if ballots is None:
-        table = note_other_labellers(table, label, options)
+        table = note_other_labellers(table, label, options, RESULT_COLUMNS)
     ignored = frozenset(map(whole.find, options.ignore)) & set(table.names)
     cells = _class_cells(table, ballots, label, verified)
     classes, merged = find_classes(cells, options.spellings, options.unlabelled)

@@ -1,16 +1,13 @@
 """Tables that seem to hold several labels an item, although the options name only one."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
-from unflip._cells.text import (
-    distinct_folded,
-    is_plain,
-    spread,
-)
+from unflip._cells.text import distinct_folded, is_plain, spread
 from unflip._core.labels import describe
 from unflip.app.items import first_filled, tidy_values
 from unflip.app.options import AuditOptions
@@ -21,7 +18,8 @@ LEAST_ROWS_AN_ITEM, LEAST_ITEMS, LEAST_DISTINCT_PAIRS = 1.5, 10, 0.95
 FEW_COLUMNS = 6  # in a wider table, only a column that is named like an item is tried as one
 _ITEM = re.compile(r"(^|[\W_])(id|item|task|question|unit)$|(item|task|question|hit|doc)id$", re.I)
 _LABELLER = re.compile(r"worker|annotator|labell?er|\brater|\bcoder|judge|turker|contributor", re.I)
-_TELLING = re.compile(r"(?!(yes|no|true|false)$).*[^\W\d]{2}.*")  # unlike any feature's values
+# A class that a feature is unlikely to hold by chance: a word, and no yes or no.
+_TELLING = re.compile(r"(?!(yes|no|true|false)$).*[^\W\d]{2}.*")
 
 
 def refuse_unnamed_votes(table: Table, label: str, item: str | None, options: AuditOptions) -> None:
@@ -39,7 +37,9 @@ def refuse_unnamed_votes(table: Table, label: str, item: str | None, options: Au
             )
 
 
-def note_other_labellers(table: Table, label: str, options: AuditOptions) -> Table:
+def note_other_labellers(
+    table: Table, label: str, options: AuditOptions, results: Collection[str]
+) -> Table:
     """Point out columns that hold the label's classes. As features, they hide shared mistakes."""
     classes = set(distinct_folded(table[label])[0].to_pylist()) - {""}
     if not any(map(_TELLING.fullmatch, classes)):
@@ -49,6 +49,7 @@ def note_other_labellers(table: Table, label: str, options: AuditOptions) -> Tab
         for name in _unnamed_columns(table, label, options)
         if (own := set(distinct_folded(spread(table[name]))[0].to_pylist()) - {""})
         and own <= classes
+        and name not in results
     ]
     note = (
         f"{describe(alike)} hold the same classes as {label!r}. If they are further labellers' "

@@ -207,7 +207,7 @@ class LabelAudit:
     @cached_property
     def labeller_matrices(self) -> dict[Any, FloatArray] | None:
         """Each labeller's own T, on the rows that it voted on; None for one label a row."""
-        return self._records and self._records.matrices()
+        return None if self._records is None else self._records.matrices()
 
     @cached_property
     def label_posterior(self) -> FloatArray:

@@ -124,7 +124,7 @@ class LabellerRecords:
             shift, doubt = self._residuals(sample)
             share = np.clip(share + shift, 0, 1)
             low, high = _interval(share, variance + doubt)
-            unknown = sample.n_unknown / max(np.count_nonzero(~self.labels.is_verified), 1)
+            unknown = sample.n_unknown / max(int((~self.labels.is_verified).sum()), 1)
             low, high = low * (1 - unknown), high + unknown * (1 - high)
         elif is_assumed:
             # The matrices rest on the same doubtful rows (the missing-information principle).
@@ -196,7 +196,8 @@ class LabellerRecords:
 
 def _sums(votes: Votes, values: Any) -> FloatArray:
     """Add up one value a vote by labeller."""
-    return np.bincount(votes.labeller_codes, votes.weights * values, len(votes.labellers))
+    sums = np.bincount(votes.labeller_codes, votes.weights * values, len(votes.labellers))
+    return np.asarray(sums, float)
 
 
 def _interval(share: FloatArray, variance: FloatArray) -> tuple[FloatArray, FloatArray]:

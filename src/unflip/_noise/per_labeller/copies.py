@@ -86,7 +86,8 @@ class _Pairs:
         n_rows = np.where(is_rule[self.first] | is_rule[self.second], either, self.met)
         differed, allowed = n_rows - self.agreed, VOTES.copy_disagreement * usual * n_rows
         close = np.flatnonzero(differed + 1 < allowed)
-        return close[gammaincinv(differed[close] + 1, VOTES.copy_confidence) < allowed[close]]
+        most = gammaincinv(differed[close] + 1, VOTES.copy_confidence)
+        return np.asarray(close[most < allowed[close]])
 
     def others_agree(self, groups: IntArray) -> BoolArray:
         """Tell for each group whether the other groups agree with each other beyond chance."""
