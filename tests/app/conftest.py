@@ -74,7 +74,7 @@ def learner_input():
     def read(name, **options):
         options = AuditOptions(Source(Path(name)), "label", Path("out"), **options)
         dataset = Dataset.read(options)
-        encoded = build_features(dataset, options)
+        encoded = build_features(dataset)
         X, fates = encoded.matrix, encoded.used | encoded.left_out
         X = X.toarray() if sparse.issparse(X) else X
         return X, dataset.label_arguments()["y"].tolist(), fates

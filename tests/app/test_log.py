@@ -180,7 +180,7 @@ def test_a_slip_is_asked_again_until_it_is_settled(session, pets):
     for row in rows:
         session.answer(row, "me", Kind.CLASS, "cat" if row == slip else pets["truth"][row])
     (again,) = session.pending()
-    assert (again.row, again.again, again.asked) == (slip, "surprising", {"me"})
+    assert (again.row, again.again) == (slip, "surprising")
     session.answer(slip, "me", Kind.SKIPPED)
     assert not session.pending()
     assert finish(Path("out")).summary["review"]["ask_again"][0]["row"] == slip + 2

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from unflip._features.images import DEFAULT_IMAGE_MODEL
 from unflip._model_file.schema import write_model
 from unflip.app.dataset import Dataset
-from unflip.app.findings import Findings, audit_by_learning, audit_by_probabilities
+from unflip.app.findings import Findings, find
 from unflip.app.invocation import anywhere, audit_command
 from unflip.app.kept import KEPT
 from unflip.app.labellers import LABELLERS, write_labellers
@@ -22,7 +22,7 @@ from unflip.app.pictures import picture_notes
 from unflip.app.review.keys import digest
 from unflip.app.review.log import LOG
 from unflip.app.review.rounds import describe_plan, round_size
-from unflip.app.review.session import save_session
+from unflip.app.review.saved_rows import save_rows
 from unflip.app.review.workbook import WORKBOOK, review_workbook
 from unflip.app.rows import row_batches, rows_file
 from unflip.app.staging import refuse_overwriting, staged
@@ -76,18 +76,6 @@ def run_audit(options: AuditOptions) -> Outcome:
             with staged(out / EARLIER_ANSWERS) as copies:
                 (copies / f"review-{digest(workbook)}.xlsx").write_bytes(workbook)
     return outcome
-
-
-def find(dataset: Dataset) -> Findings:
-    """Audit a table with all that the user has said of it."""
-    options = dataset.options
-    if options.probabilities is None:
-        findings = audit_by_learning(dataset, options)
-    else:
-        findings = audit_by_probabilities(dataset, options.probabilities)
-    audit = findings.audit.skipping(dataset.among_audited(dataset.answers.unanswered))
-    audit = audit.mending(dataset.among_audited(dataset.answers.mended))
-    return replace(findings, audit=audit.assuming_class_conditional() if options.assume else audit)
 
 
 @contextmanager
@@ -154,7 +142,7 @@ def _write_results(
         (folder / WORKBOOK).write_bytes(workbook)
     if findings.model is not None:
         write_model(findings.model, folder / "model.unflip")
-    save_session(folder, dataset)
+    save_rows(folder, dataset)
     log.add_round(drawn, draws)
     if audit.is_measured:
         log.add_figure(audit.n_verified, audit.errors_left)

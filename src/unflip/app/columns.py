@@ -14,18 +14,17 @@ from unflip._features.encoders import Category, Date, Flag, Number
 from unflip._features.selection import Choice, choose_encoders
 from unflip._features.tfidf import Tfidf
 from unflip.app.dataset import Dataset
-from unflip.app.options import AuditOptions
 from unflip.app.pictures import with_full_paths
 from unflip.app.tables.table import name_key
 
 _ADVICE = "Add columns that describe the rows, or pass --use COLUMN or --probabilities FILE."
 
 
-def build_features(dataset: Dataset, options: AuditOptions) -> Encoded:
+def build_features(dataset: Dataset) -> Encoded:
     """Choose the columns to learn from, and encode the audited rows."""
-    data = with_full_paths(dataset.audited_data, options.source)
+    data = with_full_paths(dataset.audited_data, dataset.options.source)
     notation = _notation(dataset, data)
-    choices = _choose(dataset, data, notation, options.embed)
+    choices = _choose(dataset, data, notation, dataset.options.embed)
     found = Encoded.of_choices(choices, data, notation, dataset.table.file_name, _ADVICE)
     return replace(found, readable=_readable(data, choices, notation))
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from unflip._core.labels import MISSING, read_labels
 from unflip._core.progress import report_progress
 from unflip._core.types import FloatArray, IntArray
 from unflip._features.building import Encoded, NothingToLearnError
+from unflip._features.matrix import ColumnEncoders
 from unflip._learners.external.fitting import MAX_SEED
 from unflip._learners.task import Task
 from unflip._model_file.model import Model
@@ -18,7 +20,6 @@ from unflip._training.first_fit import FirstFit
 from unflip.app.columns import build_features, readable_columns
 from unflip.app.dataset import Dataset
 from unflip.app.kept import kept
-from unflip.app.options import AuditOptions
 from unflip.app.pictures import with_full_paths
 from unflip.app.probabilities import in_the_commands_words, load_probabilities
 from unflip.app.progress import long_step
@@ -38,11 +39,23 @@ class Findings:
     columns_left_out: dict[str, str] = field(default_factory=dict)
 
 
-def audit_by_learning(dataset: Dataset, options: AuditOptions) -> Findings:
+def find(dataset: Dataset) -> Findings:
+    """Audit a table with all that the user has said of it."""
+    options = dataset.options
+    if options.probabilities is None:
+        findings = _audit_by_learning(dataset)
+    else:
+        findings = _audit_by_probabilities(dataset, options.probabilities)
+    audit = findings.audit.skipping(dataset.among_audited(dataset.answers.unanswered))
+    audit = audit.mending(dataset.among_audited(dataset.answers.mended))
+    return replace(findings, audit=audit.assuming_class_conditional() if options.assume else audit)
+
+
+def _audit_by_learning(dataset: Dataset) -> Findings:
     """Build features from the table's other columns, and learn the true classes from them."""
     try:
         with long_step("Building features"):
-            encoded = build_features(dataset, options)
+            encoded = build_features(dataset)
     except NothingToLearnError as error:
         if dataset.votes is None:
             raise
@@ -54,14 +67,14 @@ def audit_by_learning(dataset: Dataset, options: AuditOptions) -> Findings:
     model = Model(audit.classes, encoded.columns, *fitted, dataset.classes.merges)
     guesses = np.empty(0, int)
     if len(dataset.unlabelled):
-        rows = with_full_paths(dataset.table.data.take(dataset.unlabelled), options.source)
-        X = model.columns.encode(rows)
+        rows = with_full_paths(dataset.table.data.take(dataset.unlabelled), dataset.options.source)
+        X = cast(ColumnEncoders, model.columns).encode(rows)
         guesses = model.ensemble.predict_proba(X).argmax(axis=1)
     per_row = _per_row(dataset, audit, guesses)
     return Findings(audit, *per_row, model, encoded.used, encoded.left_out)
 
 
-def audit_by_probabilities(dataset: Dataset, path: Path) -> Findings:
+def _audit_by_probabilities(dataset: Dataset, path: Path) -> Findings:
     """Audit the labels against the held-out probabilities in a file."""
     with step(f"Auditing with {path.name}"):
         proba, is_named = load_probabilities(path, dataset.classes, len(dataset.table))

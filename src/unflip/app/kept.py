@@ -46,8 +46,8 @@ def kept(folder: Path, inputs: object, work: Callable[[], Result]) -> Result:
             return cast(Result, pickle.loads(content))
     result = work()
     content = pickle.dumps(result)
-    with suppress(OSError), staged(folder) as scratch, (scratch / KEPT).open("wb") as file:
-        file.writelines([sign(content), content])
+    with suppress(OSError), staged(folder) as scratch, (scratch / KEPT).open("wb") as draft:
+        draft.writelines([sign(content), content])
     return result
 
 

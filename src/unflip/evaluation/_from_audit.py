@@ -60,11 +60,11 @@ def estimate_from_audit(tally: Tally, audit: Any) -> TableEstimate:
             below[at] += 2 * np.minimum(drawn.value - values[at], 0) ** 2 / n_draws
             above[at] += 2 * np.maximum(drawn.value - values[at], 0) ** 2 / n_draws
     widened = []
-    for (value, low, high), bounds, down, up in zip(
+    for (value, low, high), limits, down, up in zip(
         _estimates(table), _estimates(_summarize(tally, None)), below, above, strict=True
     ):
-        low = np.maximum(value - np.hypot(value - low, Z * np.sqrt(down)), bounds.low)
-        high = np.minimum(value + np.hypot(high - value, Z * np.sqrt(up)), bounds.high)
+        low = np.maximum(value - np.hypot(value - low, Z * np.sqrt(down)), limits.low)
+        high = np.minimum(value + np.hypot(high - value, Z * np.sqrt(up)), limits.high)
         widened.append(_spanning(value, low, high))
     return TableEstimate(*widened)
 

@@ -119,7 +119,7 @@ def make_corrected_scorer(
     0.4
     """
     if isinstance(transition_matrix, Audit):
-        transition_matrix, labels = transition_matrix.transition_matrix, transition_matrix.classes
+        labels, transition_matrix = transition_matrix.classes, transition_matrix.transition_matrix
     # Checked now, since a search turns a scorer's errors into warnings and NaN.
     if labels is None:
         table = np.atleast_1d(np.asarray(transition_matrix, dtype=object))

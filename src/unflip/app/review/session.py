@@ -1,52 +1,33 @@
 """A review that goes on between two audits: what to ask, and where the answers go.
 
-An audit leaves its rows in the results folder, so that the first row shows before the table is
-read or the model loaded. Here a row is its position in that audit.
+Here a row is its position in the last audit.
 """
 
 from __future__ import annotations
 
-import json
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from unflip._cells.text import as_text
 from unflip._core.estimate import Estimate
 from unflip._core.labels import MISSING
 from unflip._core.types import Seed
-from unflip.app.classes import Classes
-from unflip.app.invocation import options_from_json, options_to_json
 from unflip.app.review.answers import Answers, new_classes
-from unflip.app.review.log import Edition, Entry, Kind, Log
+from unflip.app.review.log import Entry, Kind, Log
 from unflip.app.review.rounds import describe_plan
+from unflip.app.review.saved_rows import Row, SavedRows
 from unflip.app.review.tally import Again, Tally
 from unflip.app.review.typed import known_name, new_class
 
 if TYPE_CHECKING:
     from unflip.app.audit import Outcome
-    from unflip.app.dataset import Dataset
     from unflip.audit import LabelAudit
     from unflip.verification import VerificationPlan
 
-ROWS = ".review-rows.arrow"
-VERSION = 2  # of `ROWS`, which any audit makes anew
-_OWN = "serial", "number", "label", "checked", "picture", "votes"  # before the table's columns
 _SECOND_LOOKS = (Again.DISPUTED, Again.SURPRISING)
-
-
-class Row(NamedTuple):
-    """What a reviewer is shown."""
-
-    number: int  # as a spreadsheet would show it
-    label: str
-    cells: dict[str, str]
-    picture: str  # a file's path, or empty
-    votes: list[tuple[str, str]]  # each labeller's label, where there are several
 
 
 class Question(NamedTuple):
@@ -56,7 +37,6 @@ class Question(NamedTuple):
     round: int
     likely: tuple[str, ...]  # the likeliest class first
     again: str  # why it is asked again, or empty
-    asked: frozenset[str]  # who has answered it
 
 
 class Answer(NamedTuple):
@@ -67,32 +47,6 @@ class Answer(NamedTuple):
     kind: Kind
     label: str
     time: str
-
-
-def save_session(folder: Path, dataset: Dataset) -> None:
-    """Write what a `Session` needs."""
-    from unflip.app.votes import as_lists
-
-    rows, edition, content = dataset.audited, dataset.edition, dataset.content
-    pictures = dataset.pictures or [""] * len(dataset.table)
-    own = edition.serials, dataset.table.row_numbers, edition.labels, dataset.checked, pictures
-    about = {
-        "version": VERSION,
-        "file_name": dataset.table.file_name,
-        "options": options_to_json(dataset.options),
-        "edition": edition.name,
-        "classes": dataset.classes.names,
-        "merges": dataset.classes.merges,
-    }
-    votes = pa.nulls(len(rows)) if dataset.votes is None else as_lists(dataset.votes[rows])
-    table = pa.table(
-        [*(pa.array(values).take(rows) for values in own), votes, *content.columns],
-        names=[*_OWN, *content.column_names],
-        metadata={"unflip": json.dumps(about)},
-    )
-    packing = pa.ipc.IpcWriteOptions(compression="zstd")
-    with pa.ipc.new_stream(str(folder / ROWS), table.schema, options=packing) as writer:
-        writer.write_table(table)
 
 
 def finish(folder: Path) -> Outcome:
@@ -106,39 +60,17 @@ class Session:
     """The rows of a folder's last audit, and its log. Threads may share one."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        try:
-            self._stamp = self._read_stamp()
-            table = pa.ipc.open_stream((folder / ROWS).read_bytes()).read_all()
-            about = json.loads(table.schema.metadata[b"unflip"])
-        except (FileNotFoundError, NotADirectoryError, pa.ArrowException):
-            about = {}
-        if about.get("version") != VERSION:
-            raise ValueError(
-                f"{folder} holds no audit to review, or one by another release. Run `unflip "
-                "audit`, which keeps any answers, and name the folder that it writes."
-            )
-        self.file_name: str = about["file_name"]
-        self.options = options_from_json(about["options"], folder)
-        self.n_rows = len(table)
-        serials, self._numbers, labels, self._checked = (c.to_numpy() for c in table.columns[:4])
-        self._pictures = table.column(_OWN.index("picture"))
-        self._votes = table.column(_OWN.index("votes"))
-        self._content = table.select(range(len(_OWN), table.num_columns))
-        self._classes = Classes(tuple(about["classes"]), about["merges"])
+        self._rows = rows = SavedRows(folder)
+        self.file_name, self.options = rows.file_name, rows.options
+        self._classes, self._edition = rows.classes, rows.edition
+        self._positions = {serial: at for at, serial in enumerate(rows.edition.serials.tolist())}
         self._log = Log(folder)
-        names = self._log.edition(about["edition"]).classes
-        self._edition = Edition(about["edition"], serials, labels, names)
-        self._positions = dict(zip(serials.tolist(), range(len(serials)), strict=True))
         self._tally = Tally(self._log)
         self._known: tuple[int, Answers] | None = None
 
     def is_stale(self) -> bool:
         """Whether an audit has run since. Answers given here still reach their rows."""
-        try:
-            return self._read_stamp() != self._stamp
-        except FileNotFoundError:  # it is being replaced
-            return False
+        return self._rows.is_stale()
 
     def revision(self) -> int:
         """Return a number that grows with every answer and every round."""
@@ -151,7 +83,7 @@ class Session:
 
     def serial(self, row: int) -> int:
         """Return the number that stays with a row from one audit to the next."""
-        if not 0 <= row < self.n_rows:
+        if not 0 <= row < len(self._positions):
             raise ValueError(f"There is no row at position {row}.")
         return int(self._edition.serials[row])
 
@@ -163,14 +95,7 @@ class Session:
 
     def row(self, row: int) -> Row:
         """Return what there is to show of a row."""
-        taken, label = self._content.slice(row, 1), self._edition.labels[row]
-        return Row(
-            int(self._numbers[row]),
-            "" if label == MISSING else self._edition.classes[label],
-            {name: as_text(taken[name])[0].as_py() for name in taken.column_names},
-            self._pictures[row].as_py(),
-            [(vote["labeller"], vote["label"]) for vote in self._votes[row].as_py() or ()],
-        )
+        return self._rows[row]
 
     def pending(self) -> list[Question]:
         """Return the rows to ask again, then the open rows of the latest round in order."""
@@ -178,7 +103,7 @@ class Session:
         again = [self.question(row) for row in answers.again if not self._was_put_off(row)]
         drawn = ((self._positions.get(draw.row), draw) for draw in self._log.draws(number))
         return again + [
-            Question(row, number, draw.likely, "", frozenset())
+            Question(row, number, draw.likely, "")
             for row, draw in drawn
             if row is not None and row not in answers.rows
         ]
@@ -188,14 +113,13 @@ class Session:
         answers, draws = self._answers(), self._log.draws_of(self.serial(row))
         entries = answers.rows[row].entries if row in answers.rows else ()
         if not (entries or draws):
-            raise ValueError(f"Row {self._numbers[row]} has not been drawn for review.")
+            raise ValueError(f"Row {self._rows[row].number} has not been drawn for review.")
         number, reason = entries[0].round if entries else max(draws), answers.again.get(row)
         return Question(
             row,
             number,
             draws[number].likely if number in draws else (),
             str(reason) if reason in _SECOND_LOOKS else "",
-            frozenset(entry.reviewer for entry in entries if entry.kind is not Kind.SKIPPED),
         )
 
     def answer(
@@ -242,7 +166,7 @@ class Session:
     def audit(self) -> LabelAudit:
         """Return the audit with all the answers so far. A new class waits for `finish`."""
         answers = self._answers()
-        verified = np.where(answers.codes == MISSING, self._checked, answers.codes)
+        verified = np.where(answers.codes == MISSING, self._rows.checked, answers.codes)
         chance = answers.inclusion_probability(verified != MISSING)
         values = np.array([*self._classes.values.tolist(), None])[verified]
         return self._saved_audit.with_answers(values, chance).skipping(answers.unanswered)
@@ -258,8 +182,8 @@ class Session:
 
     @cached_property
     def _saved_audit(self) -> LabelAudit:
-        from unflip.app.audit import find
         from unflip.app.dataset import Dataset
+        from unflip.app.findings import find
 
         dataset = Dataset.read(self.options)
         if dataset.edition.name != self._edition.name:
@@ -291,7 +215,3 @@ class Session:
         with self._tally.lock:
             last = self._tally.entries[self.serial(row)][-1:]
         return any(entry.kind is Kind.SKIPPED and not entry.workbook for entry in last)
-
-    def _read_stamp(self) -> tuple[int, int]:
-        status = (self._folder / ROWS).stat()
-        return status.st_ino, status.st_mtime_ns

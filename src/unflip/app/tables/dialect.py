@@ -99,7 +99,7 @@ def _quotes_are_text(lines: Iterator[str], dialect: Dialect, width: int) -> bool
         try:
             cells = next(reader)
         except csv.Error:
-            return delimiter == "\t"
+            return bool(delimiter == "\t")
         parts = [part.split(delimiter) for part in islice(taken, reader.line_num) if part.strip()]
         if reader.line_num > 1 and all(len(part) == width for part in parts):
             enclosed.append(parts)
