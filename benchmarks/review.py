@@ -265,7 +265,7 @@ def watch(name, table, proba, seed):
             answer = question["row"], question["round"], "class", gold[question["row"]]
             question = desk.answer("seat", "simulation", *answer)["question"]
             if n_answers % LOOK_EVERY == 0 and (shown := learner.learn())["errors_left"]:
-                left = np.mean(desk.session.audit().final_label != gold)
+                left = np.mean(learner.session.audit().final_label != gold)
                 rate, (_, low, high) = np.mean(table.label != gold), shown["noise_rate"]
                 look = dict(zip(["value", "low", "high"], shown["errors_left"], strict=True))
                 look |= {"left": left, "noise rate": low <= rate <= high, "answers": n_answers}

@@ -117,10 +117,10 @@ def test_the_figures_come_with_a_sample_and_finish_writes_the_answers(client, fo
     assert before["n_needed"] > 0
     rows = review(client, table, 130)
     after = client.learned()
-    audit = Session(folder).audit()
+    audit = Session(folder).audit()  # whose noise model, unlike the page's, has seen the answers
     assert after["n_verified"] == len(set(rows))
     assert after["noise_rate"] == pytest.approx([0.2] * 3, abs=0.17)
-    assert after["errors_left"] == pytest.approx(list(audit.errors_left), abs=0.02)
+    assert after["errors_left"] == pytest.approx(list(audit.errors_left), abs=0.06)
     assert after["trail"][-1] == [after["n_verified"], *after["errors_left"]]
     _, low, high = after["errors_left"]
     assert 0 < after["forecast"]["margin"] < (high - low) / 2

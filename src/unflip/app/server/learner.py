@@ -6,6 +6,8 @@ from math import sqrt
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from unflip.app.review.session import Session, finish
 
 if TYPE_CHECKING:
@@ -23,20 +25,21 @@ class Learner:
     """Brings the audit of a results folder up to date with the answers in its log."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._session = folder, Session(folder)
+        self._folder, self.session = folder, Session(folder)
         self._n_answers: int | None = None  # when the model last learned
         self._forecast: tuple[int, Json | None] = (-FORECAST_EVERY, None)
 
     def learn(self) -> Json:
         """Draw a round with all that the answers teach, and return the figures for the page."""
-        if self._session.is_stale():
-            self._session = Session(self._folder)
-        session = self._session
+        if self.session.is_stale():
+            self.session = Session(self._folder)
+        session = self.session
         n_answers, audit = session.n_answers(), session.audit()
         # The audit's own round stands until it is out of date, since the workbook holds it too.
         if self._n_answers is not None or len(session.pending()) < ROUND_ROWS:
             n_new = n_answers - (self._n_answers or n_answers)
-            session.draw(audit, max(ROUND_ROWS, HEADROOM * n_new))
+            seed = np.random.RandomState([session.options.seed, session.revision()])
+            session.draw(audit, max(ROUND_ROWS, HEADROOM * n_new), seed)
         self._n_answers = n_answers
         if abs(n_answers - self._forecast[0]) >= FORECAST_EVERY:
             self._forecast = n_answers, forecast(audit)
@@ -58,7 +61,7 @@ class Learner:
 
     def _trail(self, audit: LabelAudit) -> list[list[float]]:
         """Return [answers, value, low, high] of the errors left, whenever they were measured."""
-        earlier = {n: left for n, left in self._session.figures() if n < audit.n_verified}
+        earlier = {n: left for n, left in self.session.figures() if n < audit.n_verified}
         figures = [*sorted(earlier.items()), (audit.n_verified, audit.errors_left)]
         points = [[n, *left] for n, left in figures if left.high - left.low < 1]
         return points[:: -(len(points) // MOST_POINTS + 1)][::-1]

@@ -24,7 +24,7 @@ def has_annotations(record: dict[str, Any]) -> bool:
 
 def one_record_a_vote(tasks: Sequence[Record]) -> tuple[list[Record], list[str]]:
     """Also return the questions' names. A task that nobody answered keeps one record."""
-    unanswered: tuple[Any, Any, dict[str, Any]] = None, None, {}
+    unanswered: Vote = None, None, {}
     votes = [list(_votes(task)) or [unanswered] for _, task in tasks]
     questions = list(dict.fromkeys(name for some in votes for *_, said in some for name in said))
     taken, records = {ITEM, LABELLER, VOTE, *questions}, []
