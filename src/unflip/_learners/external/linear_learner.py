@@ -52,7 +52,7 @@ class LinearLearner(ExternalLearner):
         """Lean on the forward loss, which on a large table leaves self-training little to add."""
         return Schedule(1, 0) if self._has_plenty else Schedule(2, 1)
 
-    def fit(self, codes: IntArray, weights: FloatArray | None) -> Fit:
+    def fit(self, codes: IntArray, weights: FloatArray | None, is_light: bool = False) -> Fit:
         """Fit to one class a row."""
         return self._fit(label_loss(codes, self._task.labels.n_classes, weights))
 
@@ -63,7 +63,7 @@ class LinearLearner(ExternalLearner):
         def finish() -> Predictor:
             if solver_stands_in(final_step(self._estimator), self._whole[1], labels.n_classes):
                 return fit.finish()
-            return self._predictor(self._fit_all(labels.best_known, task.weights))
+            return self._predictor(self._fit_all(self._estimator, labels.best_known, task.weights))
 
         return {"noisy": Fit(fit.held_out, finish)}
 
