@@ -84,3 +84,6 @@ class Learner(Protocol):
 
     def fit_posterior(self, posterior: FloatArray) -> Fit:
         """Fit to each row's distribution over true classes."""
+
+    def fit_answers(self, posterior: FloatArray) -> Fit:
+        """Do the same once answers have revised it, in a quicker way if there is one."""

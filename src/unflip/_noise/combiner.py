@@ -21,7 +21,7 @@ from unflip._noise.verified_settings import VERIFIED
 
 @dataclass(frozen=True)
 class ProbaStacking:
-    """A softmax of the first round's log scores, which carries what answers taught to new rows."""
+    """A softmax of the sources' log scores, which carries what answers taught to new rows."""
 
     sources: tuple[str, ...]
     softmax: ConditionalLogit
@@ -29,11 +29,9 @@ class ProbaStacking:
     smoothing: float  # added to a probability before its log
 
     @classmethod
-    def fit(
-        cls, batch: Batch, sources: tuple[str, ...], before: FloatArray, targets: FloatArray
-    ) -> Self:
+    def fit(cls, batch: Batch, before: FloatArray, targets: FloatArray) -> Self:
         """Fit to one class for each of the batch's rows, drawn from its posterior in `targets`."""
-        candidates = batch.candidates
+        candidates, sources = batch.candidates, tuple(batch.scores)
         smoothing = VERIFIED.smoothing / max(candidates.n_classes, 5)
         parts = candidates.scores(before), *(batch.scores[name] for name in sources)
         features = stack_features([np.log(part + smoothing) for part in parts])

@@ -13,8 +13,7 @@ from unflip._core.source import Source
 from unflip._core.threads import one_blas_thread
 from unflip._core.types import FloatArray, IntArray
 from unflip._noise.batch import Batch
-from unflip._noise.calibration import Calibration
-from unflip._noise.combiner import Combiner, ProbaStacking
+from unflip._noise.combiner import Combiner
 from unflip._noise.model import NoiseModel, posterior
 from unflip._noise.posterior import Posterior
 from unflip._noise.scores import Scores
@@ -40,6 +39,7 @@ class NoiseFit:
     sample: Posterior  # the batch's, with all that is known
     likelihood: FloatArray  # of the sample's given labels under T, (n_slots, n_rows)
     has_signal: bool
+    row_weights: FloatArray | None  # the user's
     similarity: Similarity = field(default_factory=Similarity)
     design: Design = field(default_factory=lambda: Design(None, "too few"))
     stacking: VerifiedStacking | None = None
@@ -52,18 +52,11 @@ class NoiseFit:
         """The share of wrong labels in the sample."""
         return float(np.average(self.sample.error_probability, weights=self.batch.weights))
 
-    @property
-    def is_overruled(self) -> bool:
-        """Whether verified rows have shown mistakes that T does not describe."""
-        return self.stacking is not None and self.stacking.weight > VERIFIED.overruling_weight
-
     def with_verified(self, similarity: Similarity | None = None) -> Self:
         """Let the verified rows revise the posteriors. This step comes last, and can be redone."""
         labels, batch, before = self.scores.labels, self.batch, self.unrevised or self.sample
-        design, similarity = (
-            find_design(labels, before, batch.weights),
-            similarity or self.similarity,
-        )
+        design = find_design(labels, before, batch.weights)
+        similarity = similarity or self.similarity
         fit = replace(
             self, similarity=similarity, design=design, sample=before, stacking=None, unrevised=None
         )
@@ -84,7 +77,7 @@ class NoiseFit:
             batch, sample = replace(self.batch, labels=labels), replace(before, labels=labels)
             fit = replace(self, scores=scores, batch=batch, sample=sample, unrevised=None)
         else:  # the sample must hold every verified row, and its candidates the verified class
-            batch = scores.sample()
+            batch = scores.sample(self.row_weights)
             fit = replace(
                 self,
                 scores=scores,
@@ -108,15 +101,6 @@ class NoiseFit:
         sample = posterior(batch, proba, self.likelihood, self.model)
         combiner = replace(self.combiner, blend=blend)
         return replace(self, scores=scores, batch=batch, combiner=combiner, sample=sample)
-
-    def overruled_combiner(self, source: str) -> Combiner:
-        """Return what to predict by, once `source` has been trained on the revised posteriors."""
-        calibration, batch = self.combiner.calibration, self.batch
-        before = calibration.proba(batch.candidates, batch.scores)
-        sources = tuple(name for name in calibration.vertices if name != source)
-        stacking = ProbaStacking.fit(batch, sources, before, self.sample.from_answers)
-        trusted = Calibration.unchanged([source], batch.labels.n_classes)
-        return Combiner(calibration, stacking, SelfTrainingBlend(trusted, VERIFIED.overruled_share))
 
     def map(self, function: Callable[[Posterior], Result]) -> Iterable[Result]:
         """Apply `function` to the judgements of consecutive chunks of all rows."""
@@ -163,11 +147,8 @@ class NoiseFit:
         return len(self.batch.rows) == len(self.scores.labels)
 
     def _judging(self, function: Callable[[Posterior], Result]) -> Callable[[Batch], Result]:
-        combiner, model, stacking = (
-            self.combiner,
-            self.model,
-            self.stacking,
-        )  # all that a worker needs
+        # These are all that a worker needs.
+        combiner, model, stacking = self.combiner, self.model, self.stacking
 
         def judge(batch: Batch) -> Result:
             found = combiner.posterior(batch, model)
@@ -182,4 +163,5 @@ def fit_noise(scores: Scores, model: NoiseModel, weights: FloatArray | None = No
     with one_blas_thread():
         model, calibration, proba, likelihood, has_signal = model.fit(batch)
     sample = posterior(batch, proba, likelihood, model)
-    return NoiseFit(scores, Combiner(calibration), model, batch, sample, likelihood, has_signal)
+    combiner = Combiner(calibration)
+    return NoiseFit(scores, combiner, model, batch, sample, likelihood, has_signal, weights)

@@ -34,10 +34,7 @@ class VerifiedSettings:
     most_prior_odds: float = 2.5
     slip: float = 0.005  # one answer that a model ruled out, perhaps a slip, settles nothing
     n_folds: int = 5
-    # Answers overrule the noise model where the stacking has this weight. The learner is then
-    # trained on them once more, and has this share in the predictions. Tuned.
-    overruling_weight: float = 0.8
-    overruled_share: float = 0.7
+    most_waiting_share: float = 0.3  # of the rows; more verified ones enter training at its start
     # The stacking is shrunk, and the sample's own count is noisy: T lies between the two. Tuned.
     recount_share: float = 0.4
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from unflip._core.types import Classifier, FloatArray
-from unflip._learners.base import Average
+from unflip._learners.base import Average, Learner
 from unflip._learners.builtin.learner import BuiltinLearner
 from unflip._learners.external.class_weights import check_class_weights, class_weights
 from unflip._learners.external.inputs import is_pairwise
@@ -17,6 +17,7 @@ from unflip._learners.external.thresholds import threshold_weights, without_thre
 from unflip._learners.task import Task
 from unflip._noise.choice import choose_noise_model
 from unflip._noise.fit import NoiseFit
+from unflip._training.answers import before_answers, learn_answers
 from unflip._training.ensemble import Ensemble
 from unflip._training.schedule import train
 
@@ -25,21 +26,24 @@ def fit_ensemble(
     estimator: Classifier | None, task: Task, matrix: FloatArray | None
 ) -> tuple[Ensemble, NoiseFit]:
     """Train `estimator`, or else the built-in learner. `matrix` is T where the user knows it."""
-    model, classes = choose_noise_model(task.labels, matrix), task.labels.classes
+    first, classes = before_answers(task), task.labels.classes
+    model = choose_noise_model(first.labels, matrix)
+
+    def fit(learner: Learner) -> tuple[Ensemble, NoiseFit]:
+        return learn_answers(task, learner, *train(first, learner, model))
+
     if estimator is None:
         if task.fit_params:
             raise TypeError(
                 f"fit got the unexpected argument {next(iter(task.fit_params))!r}. Further "
                 "arguments go to `estimator`, and the built-in learner takes none."
             )
-        return train(task, BuiltinLearner(task), model)
+        return fit(BuiltinLearner(first))
     check_class_weights(estimator, classes)
     estimator, threshold = without_threshold(estimator)
     is_plain = not task.fit_params and not is_pairwise(estimator)
-    kind = (
-        LinearLearner if is_plain and shares_objective(final_step(estimator)) else ExternalLearner
-    )
-    ensemble, noise = train(task, kind(estimator, task), model)
+    is_linear = is_plain and shares_objective(final_step(estimator))
+    ensemble, noise = fit((LinearLearner if is_linear else ExternalLearner)(estimator, first))
     # Calibration has taken out the tilt that class weights gave the learner's scores.
     sample = noise.sample
     counts = sample.candidates.class_sums(sample.from_answers * noise.batch.weights)

@@ -42,16 +42,11 @@ def train(task: Task, learner: Learner, model: NoiseModel) -> tuple[Ensemble, No
         is_clean = noise.noise_rate < LEAST_NOISE and not task.labels.is_verified.any()
         noise = fit_to(stages) if is_clean else _blend(noise, fit)
 
-    noise = noise.with_verified(learner.similarity)
-    combiner = noise.combiner
-    if noise.is_overruled:
-        task.report("Learning from the answers", 0.75)
-        fit = learner.fit_posterior(noise.label_posterior())
-        stages["posterior"] = {SELF_TRAINED: fit}
-        combiner = noise.overruled_combiner(SELF_TRAINED)
-
-    task.report("Fitting to all rows", 0.9)
-    fits = {name: fit for own in stages.values() for name, fit in own.items()}
+    task.report("Fitting to all rows", 0.8)
+    combiner, fits = (
+        noise.combiner,
+        {name: fit for own in stages.values() for name, fit in own.items()},
+    )
     corrected = combiner.proba({name: fit.held_out for name, fit in fits.items()}).argmax(axis=1)
     members = {name: fit.finish() for name, fit in fits.items()}
     trained_on = {name: target for target, own in stages.items() for name in own}

@@ -100,7 +100,7 @@ class BuiltinLearner:
         forest = self._fit_forest(targets, POSTERIOR_LEAF)
         return self._join(plain, forest, self._fit_kernel(self._prepare_kernel(), targets))
 
-    def fit_kernel(self, posterior: FloatArray) -> Fit:
+    def fit_answers(self, posterior: FloatArray) -> Fit:
         """Fit only the quickest part of `fit_posterior`."""
         return self._join(self._fit_kernel(self._prepare_kernel(), posterior[self._rows]))
 

@@ -129,6 +129,8 @@ class ExternalLearner:
             codes, np.square(posterior.max(axis=1)) * (1 if weights is None else weights)
         )
 
+    fit_answers = fit_posterior
+
     def _predictor(self, fitted: Classifier) -> FittedEstimator:
         return FittedEstimator(fitted, self._task.labels.n_classes)
 

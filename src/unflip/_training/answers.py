@@ -1,0 +1,63 @@
+"""The last step of training, and the only one that new answers must redo.
+
+Answers are kept out of the earlier steps. There they would come back, through their neighbours'
+posteriors, into their own rows' held-out scores, and those rows could no longer show how far the
+noise model is to be trusted on the others.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from unflip._core.labels import MISSING, Labels
+from unflip._learners.base import Learner
+from unflip._learners.task import Task
+from unflip._noise.combiner import Combiner, ProbaStacking
+from unflip._noise.fit import NoiseFit
+from unflip._noise.verified_settings import VERIFIED
+from unflip._training.ensemble import Ensemble
+
+ANSWERED = "answered"
+
+
+def before_answers(task: Task) -> Task:
+    """Hide the verified labels that can wait. A row or a class that has no other label cannot."""
+    labels = task.labels
+    if labels.votes is not None or labels.is_verified.mean() > VERIFIED.most_waiting_share:
+        return task  # labellers' matrices need them; and so many are a training set of their own
+    can_wait = labels.is_given & np.isin(labels.verified, np.unique(labels.given))
+    verified = np.where(can_wait, MISSING, labels.verified)
+    return replace(task, labels=replace(labels, verified=verified, inclusion_probability=None))
+
+
+def learn_answers(
+    task: Task, learner: Learner, ensemble: Ensemble, noise: NoiseFit
+) -> tuple[Ensemble, NoiseFit]:
+    """Revise the posteriors, fit once more to those, and weigh that fit against the others."""
+    labels, noise = task.labels, replace(noise, similarity=learner.similarity)
+    if not _has_answers(labels):
+        return ensemble, noise
+    task.report("Learning from the answers", 0.9)
+    noise = noise.with_answers(labels)
+    fit, batch = learner.fit_answers(noise.label_posterior()), noise.batch
+    scores = {**batch.scores, ANSWERED: batch.candidates.select(fit.held_out[batch.rows])}
+    calibration = noise.combiner.calibration
+    stacking = ProbaStacking.fit(
+        replace(batch, scores=scores),
+        calibration.proba(batch.candidates, scores),
+        noise.sample.from_answers,
+    )
+    ensemble = replace(
+        ensemble,
+        members={**ensemble.members, ANSWERED: fit.finish()},
+        trained_on={**ensemble.trained_on, ANSWERED: "posterior"},
+        combiner=Combiner(calibration, stacking),
+    )
+    held_out = {source.name: source.proba.values for source in noise.scores.sources}
+    corrected = ensemble.combiner.proba(held_out | {ANSWERED: fit.held_out}).argmax(axis=1)
+    assert noise.predictions is not None
+    return ensemble, replace(noise, predictions=(noise.predictions[0], corrected))
+
+
+def _has_answers(labels: Labels) -> bool:
+    return bool((labels.is_verified & labels.is_given).any())
