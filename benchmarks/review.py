@@ -42,6 +42,8 @@ READY_SECONDS, NEXT_ROW_MS, PLAN_SECONDS, COVERAGE = 3, 100, 2, 0.9
 LARGE_ROWS, MAX_ROWS = 100_000, 2000
 TIMED_ANSWERS, PAUSE_MS = 200, 60
 ROUNDS, ROUND_SHARE = 4, 0.05
+# Wrong labels beyond the library's. A workbook's plan is for more rows than are answered here.
+ALLOWANCES = {"page": 0, "workbook": 0.01}
 BURST = 10  # answers, after which the simulated reviewer lets the model catch up
 LOOK_EVERY, MOST_ANSWERS = 10, 250
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -247,10 +249,10 @@ def cleaning(options):
     }
     runs, met = run_all(clean, jobs), {}
     print_table("Wrong labels left", runs.groupby("table").mean().reset_index())
-    for way in "page", "workbook":
+    for way, allowance in ALLOWANCES.items():
         gap = runs[way] - runs.library
         print(f"The {way} less the library: {gap.mean():+.4f}, standard error {gap.sem():.4f}")
-        met[f"cleaning through the {way}"] = gap.mean() <= gap.sem()
+        met[f"cleaning through the {way}"] = gap.mean() <= allowance
     return met
 
 
