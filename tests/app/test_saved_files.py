@@ -1,5 +1,6 @@
 """What earlier releases saved must open in this one. The scripts in fixtures/ wrote these files."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +50,22 @@ def test_saved_models_predict_as_they_did_and_when_saved_again(model, unflip):
         # Rounding differs between processors, and can send a row down another branch of a tree.
         gaps = abs(found.select_dtypes(float) - expected.select_dtypes(float)).max(axis=1)
         assert np.mean(gaps < 1e-3) > 0.98
+
+
+def test_a_results_folder_of_the_first_release_goes_on(unflip):
+    saved = FIXTURES / "format-1"
+    Path("out").mkdir()
+    shutil.copy(saved / "review.xlsx", "out")
+    shutil.copy(saved / "dense.unflip", "out/model.unflip")
+    assert "by another release" in unflip("review", "out", "--no-browser", status=2)
+    sheet = pd.read_excel("out/review.xlsx", engine="openpyxl")
+    options = ["--label", "label", "--ignore", "truth", "--out", "out", "--json"]
+    summary = unflip("audit", saved / "table.csv", *options)
+    assert (summary["verified_rows"], summary["is_measured"]) == (len(sheet), True)
+    final = pd.read_csv("out/rows.csv")["final_label"]
+    assert final[sheet["row"] - 2].tolist() == sheet["true_label"].tolist()
+    (copy,) = Path("out/earlier-answers").iterdir()
+    assert copy.read_bytes() == (saved / "review.xlsx").read_bytes()
 
 
 def test_a_workbook_of_the_first_release_opens():

@@ -101,23 +101,15 @@ class Dataset(LabelledTable):
         positions = locate(rows, self.audited)
         return np.extract(positions != MISSING, positions)
 
-    @property
-    def stands_without_answers(self) -> bool:
-        """Whether the table alone has every audited row's label and every class."""
-        own = np.where(self.checked == MISSING, self.given, self.checked)[self.audited]
-        answered = self.answers.codes[self.answers.codes != MISSING]
-        return MISSING not in own and bool(np.isin(answered, [self.given, self.checked]).all())
-
-    def label_arguments(self, with_answers: bool = True) -> dict[str, Any]:
+    def label_arguments(self) -> dict[str, Any]:
         """Return the audited rows' labels as the library's keyword arguments."""
         arguments: dict[str, Any] = {
             "y": self._values(self.given) if self.votes is None else self.votes[self.audited]
         }
-        verified = self.verified if with_answers else self.checked
-        if np.any(verified != MISSING):
-            arguments["y_verified"] = self._values(verified)
-            chance = self.answers.inclusion_probability(verified != MISSING)
-            if chance is not None and with_answers:
+        if np.any(self.verified != MISSING):
+            arguments["y_verified"] = self._values(self.verified)
+            chance = self.answers.inclusion_probability(self.verified != MISSING)
+            if chance is not None:
                 arguments["inclusion_probability"] = chance[self.audited]
         return arguments
 

@@ -15,6 +15,7 @@ from unflip._learners.external.fitting import MAX_SEED
 from unflip._learners.task import Task
 from unflip._model_file.model import Model
 from unflip._noise.fit import NoiseFit
+from unflip._training.answers import before_answers
 from unflip._training.ensemble import Ensemble
 from unflip._training.first_fit import FirstFit
 from unflip.app.columns import build_features, readable_columns
@@ -94,11 +95,8 @@ def _train(dataset: Dataset, encoded: Encoded) -> tuple[Ensemble, NoiseFit]:
     labels, groups = read_labels(**dataset.label_arguments()), dataset.groups()
     seed = np.random.RandomState(dataset.options.seed).randint(MAX_SEED)  # as the classifier does
     task = Task(None, labels, None, groups, None, seed, None, report_progress).reading(encoded)
-    if dataset.stands_without_answers:
-        labels = read_labels(**dataset.label_arguments(with_answers=False))
-    inputs = task.X, task.n_dense, task.miniatures, labels, groups, seed
-    first = kept(dataset.options.out, inputs, lambda: FirstFit.of(replace(task, labels=labels)))
-    return first.resume(task)
+    inputs = task.X, task.n_dense, task.miniatures, before_answers(task).labels, groups, seed
+    return kept(dataset.options.out, inputs, lambda: FirstFit.of(task)).resume(task)
 
 
 def _audit_by_votes(dataset: Dataset) -> Findings:
