@@ -28,7 +28,7 @@ class VerifiedSettings:
     smoothing: float = 0.1
     process_smoothing: float = 0.3
     linear_scale: float = 5.0  # brings a probability to the range of a log. Tuned.
-    slope_precision: float = 0.7  # of the stacking's prior. Tuned.
+    slope_precision: float = 2.0  # of the stacking's prior. Tuned.
     bias_precision: float = 3.0
     even_odds_rows: int = 40  # so many verified rows are, a priori, as good as the noise model
     most_prior_odds: float = 2.5

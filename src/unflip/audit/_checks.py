@@ -45,7 +45,7 @@ def gain_by_survey(fit: NoiseFit, chances: FloatArray) -> Estimate[float]:
     shares /= shares.sum()
     gain = np.average(guessed, weights=weights) + shares @ misses
     # Rows where the predictions differ may be too few to have been drawn at all.
-    unseen = np.average(corrected != plain, weights=weights) / np.sqrt(len(rows))
+    unseen = np.average(corrected != plain, weights=weights) / np.sqrt(max(fit.design.n_drawn, 1))
     return _estimate(float(gain), np.append(shares * (misses - shares @ misses), unseen))
 
 

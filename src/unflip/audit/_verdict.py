@@ -158,7 +158,7 @@ def _findings(facts: Facts) -> Iterator[str]:
         )
     if not (facts.is_measured or facts.assumed):
         yield "How many labels are wrong has not been measured."
-    elif not facts.has_signal:
+    elif not (facts.has_signal or facts.n_relabelled):
         yield "The features do not show which rows are wrong."
     elif not facts.well_determined:
         yield "The amount of noise is poorly determined; more verified rows would narrow it."
@@ -218,7 +218,8 @@ def _caveats(facts: Facts) -> Iterator[str]:
     if facts.n_verified:
         yield FLAWS[facts.flaw]
     else:
-        yield "Checking about 100 rows drawn by a verification plan would measure the noise."
+        some = "about 100" if facts.n_rows >= 500 else "a few dozen"
+        yield f"Checking {some} rows drawn by a verification plan would measure the noise."
 
 
 def _interval(share: Estimate[float]) -> str:

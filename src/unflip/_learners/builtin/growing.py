@@ -95,7 +95,7 @@ def grow_forest(
     )
     held_out = forest.votes(np.where(in_bag, -1, leaves))
     importance = np.mean([tree.importance for tree in trees], axis=0)
-    return GrownForest(forest.first_trees(SETTINGS.kept_trees), held_out, importance)
+    return GrownForest(forest, held_out, importance)
 
 
 def _is_continuous(X: FloatArray) -> bool:

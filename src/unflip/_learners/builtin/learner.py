@@ -25,11 +25,7 @@ from unflip._learners.task import Task
 from unflip._linear.losses import forward_loss
 from unflip._linear.solver import SoftmaxSolver
 
-TRAINING_ROWS = 100_000  # more are scored, but add too little to be worth training on
-# Logistic regression's C, for rows of mean squared norm 1.
-LINEAR_C, SPARSE_C = 5.0, 10.0
 TOLERANCE = 1e-5
-NOISY_LEAF, POSTERIOR_LEAF = 4, 1  # rows; a leaf must outvote wrong labels until they are mended
 
 _Part: TypeAlias = tuple[Forest | KernelModel, FloatArray]  # a model and its held-out scores
 
@@ -71,7 +67,9 @@ class BuiltinLearner:
         kernel = self._fit_kernel(self._kernel, targets)
         return {
             "kernel": self._join(kernel),
-            "forest": self._join(self._fit_forest(targets, NOISY_LEAF)),
+            "forest": self._join(
+                self._fit_forest(targets, SETTINGS.noisy_leaf, SETTINGS.noisy_trees)
+            ),
         }
 
     def fit_corrected(self, likelihood: FloatArray) -> Fits:
@@ -79,7 +77,7 @@ class BuiltinLearner:
         labels, reads_sparse = self._task.labels[self._rows], self._X.sparse is not None
         X = self._X.sparse if reads_sparse else self._X.dense
         solver = SoftmaxSolver(X)
-        strength = (SPARSE_C if reads_sparse else LINEAR_C) / _mean_square(X)
+        strength = (SETTINGS.sparse_c if reads_sparse else SETTINGS.dense_c) / _mean_square(X)
         loss = forward_loss(likelihood[self._rows], self._weights)
         folds = make_folds(self._units, labels.best_known, SETTINGS.linear_folds, self._rng)
         # Dense folds share a pass over X. Sparse ones cannot, so each takes a thread.
@@ -97,7 +95,7 @@ class BuiltinLearner:
         targets = posterior[self._rows]
         plain = self._fit_kernel(self._kernel or self._prepare_kernel(), targets)
         self._kernel = None  # the largest thing in memory, and another is coming
-        forest = self._fit_forest(targets, POSTERIOR_LEAF)
+        forest = self._fit_forest(targets, SETTINGS.posterior_leaf, SETTINGS.posterior_trees)
         return self._join(plain, forest, self._fit_kernel(self._prepare_kernel(), targets))
 
     def fit_answers(self, posterior: FloatArray) -> Fit:
@@ -112,11 +110,11 @@ class BuiltinLearner:
         scores, model = kernel.fit(targets)
         return model, as_probabilities(scores)
 
-    def _fit_forest(self, targets: FloatArray, leaf_rows: int) -> _Part:
+    def _fit_forest(self, targets: FloatArray, leaf_rows: int, n_kept: int) -> _Part:
         X, units, weights = self._X.dense, self._units, self._weights
         grown = grow_forest(X, targets, units, weights, leaf_rows, self._rng)
         self.feature_scale = np.sqrt(grown.importance + 1e-9, dtype=np.float32)
-        return grown.model, as_probabilities(grown.held_out)
+        return grown.model.first_trees(n_kept), as_probabilities(grown.held_out)
 
     def _join(self, *parts: _Part) -> Fit:
         models, held_out = zip(*parts, strict=True)
@@ -128,7 +126,7 @@ class BuiltinLearner:
             return Fit(held_out, lambda: member)
         scores = np.empty((len(self._everything), held_out.shape[1]), np.float32)
         scores[self._rows] = held_out
-        for rows in np.array_split(self._others, len(self._others) // TRAINING_ROWS + 1):
+        for rows in np.array_split(self._others, len(self._others) // SETTINGS.training_rows + 1):
             scores[rows] = member.predict_proba(self._everything[rows])
         return Fit(scores, lambda: member)
 
@@ -146,13 +144,15 @@ def _held_out_together(task: Task) -> IntArray:
 def _training_rows(task: Task, units: IntArray, rng: np.random.Generator) -> IntArray:
     """Draw whole units, favouring verified rows and rare labels."""
     n_rows, codes = len(units), task.labels.best_known
-    if n_rows <= TRAINING_ROWS:
+    if n_rows <= SETTINGS.training_rows:
         return np.arange(n_rows)
-    appeal = np.bincount(codes)[codes] ** -0.5 * (1 + 100 * task.labels.is_verified)
+    appeal = np.bincount(codes)[codes] ** -0.5 * (
+        1 + SETTINGS.verified_appeal * task.labels.is_verified
+    )
     sizes = np.bincount(units)
     appeal = np.bincount(units, appeal) / np.maximum(sizes, 1)
     order = np.argsort(rng.exponential(size=len(sizes)) / (appeal + 1e-200))
-    n_units = max(int(np.searchsorted(sizes[order].cumsum(), TRAINING_ROWS)), 5)
+    n_units = max(int(np.searchsorted(sizes[order].cumsum(), SETTINGS.training_rows)), 5)
     return np.flatnonzero(np.isin(units, order[:n_units]))
 
 

@@ -36,7 +36,8 @@ class Settings:
     in_bag: float = 0.6  # tuned: the share of the units that a tree sees, at most…
     tree_rows: int = 6000  # …and a budget: so many rows, and `tree_share` of all
     tree_share: float = 0.1
-    kept_trees: int = 64  # derived: as many as vote on a held-out row, most_trees · (1 − in_bag)
+    noisy_trees: int = 20  # a budget: those that are kept for prediction, of the first forest…
+    posterior_trees: int = 48  # …and of the second, which has the larger say
     split_features: int = 16  # a budget: the most that a split chooses from, else their root
     random_cut_factor: int = 4  # tuned: with so many times the choice, random cuts are as good
     split_classes: int = 128  # a budget: more classes are dealt into so many for splitting
