@@ -199,7 +199,8 @@ def test_any_splitter_serves_as_cv(data, learner):
 
 
 def test_rows_past_the_training_limit_are_still_judged(gaussians, monkeypatch):
-    monkeypatch.setattr(builtin_learner, "TRAINING_ROWS", 500)
+    few = replace(builtin_learner.SETTINGS, training_rows=500)
+    monkeypatch.setattr(builtin_learner, "SETTINGS", few)
     data = gaussians(NOISE, 3000)
     audit = NoisyLabelClassifier(random_state=0).fit(data.X, data.y).audit_
     assert np.mean((audit.error_probability > 0.5) == data.wrong) > 0.97

@@ -200,3 +200,20 @@ def test_a_student_is_calibrated_to_the_matrix_while_verified_rows_are_in_doubt(
     for start in range(0, 100, 25):
         model = fit("logistic", data.X, data.y, data.verified(np.arange(start, start + 25)))
         assert model.score(test.X, test.truth) > without - 0.02
+
+
+def test_the_gain_from_answers_is_judged_on_rows_whose_answer_was_not_learned():
+    """A kernel can learn each answer from its neighbours' revised posteriors, which flatters it."""
+    misses = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(2600, 30))
+        truth = (X[:, :10].sum(axis=1) > 0).astype(int)
+        y, old, new = (X[:, 0] > 0).astype(int), slice(600), slice(600, None)
+        answers = np.where(np.arange(600) < 170, truth[old], None)
+        model = NoisyLabelClassifier(random_state=0).fit(X[old], y[old], answers, None, None, 0.28)
+        gain = model.score(X[new], truth[new]) - np.mean(y[new] == truth[new])
+        estimate = model.audit_.verdict.accuracy_gain
+        assert estimate.low < gain
+        misses.append(estimate.value - gain)
+    assert -0.1 < np.mean(misses) < 0.02

@@ -77,7 +77,7 @@ def test_the_stored_trees_predict_as_scikit_learns_do(rows, monkeypatch):
     rng = np.random.default_rng(0)
     model = growing.grow_forest(X, targets, np.arange(90), rng.uniform(1, 2, 90), 2, rng).model
     new = rng.normal(size=(700, 4)).astype(np.float32)
-    expected = np.mean([tree.predict_proba(new) for tree in grown[: SETTINGS.kept_trees]], axis=0)
+    expected = np.mean([tree.predict_proba(new) for tree in grown], axis=0)
     assert_allclose(model.scores(new), expected, atol=1e-5)
 
 

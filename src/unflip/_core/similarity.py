@@ -40,11 +40,13 @@ class Kernel:
     def __call__(self, rows: IntArray, others: IntArray) -> FloatArray:
         """Return the (len(rows), len(others)) similarities."""
         left, right = self.values[rows] * self.scale, self.values[others] * self.scale
-        products = _sparse_products(left, right) if sparse.issparse(left) else left @ right.T
+        products: FloatArray = (
+            _sparse_products(left, right) if sparse.issparse(left) else left @ right.T
+        )
         if not self.is_gaussian:
             return products
         squares = np.square(left).sum(axis=1)[:, None] + np.square(right).sum(axis=1)
-        return np.exp((2 * products - squares).clip(-25, 0))
+        return np.asarray(np.exp((2 * products - squares).clip(-25, 0)))
 
 
 class Similarity:

@@ -195,7 +195,7 @@ class Category:
 
 def _seconds(cells: Cells) -> FloatArray:
     ticks = np.asarray(cells.cast(pa.int64()).cast(pa.float64(), safe=False))
-    return ticks / _PER_SECOND[cells.type.unit]
+    return np.asarray(ticks / _PER_SECOND[cells.type.unit])
 
 
 def _refuse_unreadable(

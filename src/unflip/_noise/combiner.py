@@ -72,8 +72,8 @@ class Combiner:
                 name: np.array(own[rows].T, float, order="C") for name, own in sources.items()
             }
             proba = self.calibration.proba(candidates, scores)
-            for step in filter(None, (self.stacking, self.blend)):
-                proba = step.proba(candidates, proba, scores)
+            for step in (self.stacking, self.blend):
+                proba = proba if step is None else step.proba(candidates, proba, scores)
             result[rows] = candidates.expand(proba)
 
         list(map_threads(fill, row_blocks(n_rows, n_classes)))

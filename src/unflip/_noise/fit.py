@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -28,6 +28,15 @@ Result = TypeVar("Result")
 LEAST_NOISE = 0.005  # a smaller share of wrong labels is not worth correcting
 
 
+class Predictions(NamedTuple):
+    """Every row's held-out class, without the correction and with it."""
+
+    plain: IntArray
+    corrected: IntArray
+    # Rows whose answer has reached their neighbours' posteriors, and so flatters their prediction.
+    learned: IntArray = np.zeros(0, np.intp)
+
+
 @dataclass(frozen=True)
 class NoiseFit:
     """A noise model, the scores that it judges, and the sample of them that it was fitted to."""
@@ -44,8 +53,7 @@ class NoiseFit:
     design: Design = field(default_factory=lambda: Design(None, "too few"))
     stacking: VerifiedStacking | None = None
     unrevised: Posterior | None = None  # the sample before the stacking, if there is one
-    # Every row's held-out class without the correction and with it, where a learner was trained.
-    predictions: tuple[IntArray, IntArray] | None = None
+    predictions: Predictions | None = None  # where a learner was trained
 
     @property
     def noise_rate(self) -> float:

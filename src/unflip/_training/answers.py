@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from unflip._core.labels import MISSING, Labels
+from unflip._core.types import IntArray
 from unflip._learners.base import Learner
 from unflip._learners.task import Task
 from unflip._noise.combiner import Combiner, ProbaStacking
@@ -39,7 +40,9 @@ def learn_answers(
         return ensemble, noise
     task.report("Learning from the answers", 0.9)
     noise = noise.with_answers(labels)
-    fit, batch = learner.fit_answers(noise.label_posterior()), noise.batch
+    learned, partly = _with_half_the_sample(noise)
+    fit = learner.fit_answers(partly.label_posterior(), noise.label_posterior())
+    batch = noise.batch
     scores = {**batch.scores, ANSWERED: batch.candidates.select(fit.held_out[batch.rows])}
     calibration = noise.combiner.calibration
     stacking = ProbaStacking.fit(
@@ -56,7 +59,19 @@ def learn_answers(
     held_out = {source.name: source.proba.values for source in noise.scores.sources}
     corrected = ensemble.combiner.proba(held_out | {ANSWERED: fit.held_out}).argmax(axis=1)
     assert noise.predictions is not None
-    return ensemble, replace(noise, predictions=(noise.predictions[0], corrected))
+    predictions = noise.predictions._replace(corrected=corrected, learned=learned)
+    return ensemble, replace(noise, predictions=predictions)
+
+
+def _with_half_the_sample(noise: NoiseFit) -> tuple[IntArray, NoiseFit]:
+    """Return some verified rows, and the fit to them. The others can tell what answers gain."""
+    labels, chance = noise.scores.labels, noise.design.chance
+    if chance is None or noise.design.flaw is not None:
+        return np.flatnonzero(labels.is_verified), noise
+    verified = labels.verified.copy()
+    verified[np.flatnonzero(labels.is_verified & labels.is_given & (chance < 1))[::2]] = MISSING
+    labels = replace(labels, verified=verified, inclusion_probability=chance)
+    return np.flatnonzero(labels.is_verified), noise.with_answers(labels)
 
 
 def _has_answers(labels: Labels) -> bool:

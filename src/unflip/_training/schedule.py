@@ -9,7 +9,7 @@ import numpy as np
 from unflip._core.source import Source, TrainedOn
 from unflip._learners.base import Fit, Fits, Learner
 from unflip._learners.task import Task
-from unflip._noise.fit import LEAST_NOISE, NoiseFit, fit_noise
+from unflip._noise.fit import LEAST_NOISE, NoiseFit, Predictions, fit_noise
 from unflip._noise.model import NoiseModel, label_likelihood
 from unflip._noise.scores import Scores
 from unflip._training.ensemble import Ensemble
@@ -51,7 +51,7 @@ def train(task: Task, learner: Learner, model: NoiseModel) -> tuple[Ensemble, No
     members = {name: fit.finish() for name, fit in fits.items()}
     trained_on = {name: target for target, own in stages.items() for name in own}
     ensemble = Ensemble(learner.view, members, trained_on, combiner)
-    return ensemble, replace(noise, predictions=(uncorrected, corrected))
+    return ensemble, replace(noise, predictions=Predictions(uncorrected, corrected))
 
 
 def _correct(

@@ -34,18 +34,21 @@ def gain_by_matrix(fit: NoiseFit, matrix: FloatArray, rate: Estimate[float]) -> 
 
 
 def gain_by_survey(fit: NoiseFit, chances: FloatArray) -> Estimate[float]:
-    """Estimate it as the guesses' opinion, corrected by a random sample of verified rows."""
+    """Estimate it as the guesses' opinion, corrected by drawn rows that no learner was shown."""
     sample, labels, weights = fit.sample, fit.sample.labels, fit.batch.weights
     corrected, plain = _predictions(fit)
     changes = sample.candidates.marks(corrected) - sample.candidates.marks(plain)
     guessed = (sample.from_labels * changes).sum(axis=0)
-    rows = np.flatnonzero(labels.is_verified & labels.is_given)
+    is_checked, chances = labels.is_verified & labels.is_given, chances[fit.batch.rows]
+    is_unseen = ~np.isin(fit.batch.rows, fit.predictions.learned if fit.predictions else [])
+    is_test = is_checked & is_unseen & (chances < 1)
+    rows = np.flatnonzero(is_test if is_test.any() else is_checked)  # else there is no sample
     misses = (sample.from_answers * changes).sum(axis=0)[rows] - guessed[rows]
-    shares = 1 / chances[fit.batch.rows[rows]]
+    shares = 1 / chances[rows]
     shares /= shares.sum()
     gain = np.average(guessed, weights=weights) + shares @ misses
     # Rows where the predictions differ may be too few to have been drawn at all.
-    unseen = np.average(corrected != plain, weights=weights) / np.sqrt(max(fit.design.n_drawn, 1))
+    unseen = np.average(corrected != plain, weights=weights) / np.sqrt(len(rows))
     return _estimate(float(gain), np.append(shares * (misses - shares @ misses), unseen))
 
 
@@ -79,7 +82,7 @@ def is_feature_dependent(fit: NoiseFit) -> bool:
 def _predictions(fit: NoiseFit) -> tuple[IntArray, IntArray]:
     """Return the sample's held-out classes with the correction, and without."""
     if fit.predictions is not None:
-        plain, corrected = fit.predictions
+        plain, corrected, _ = fit.predictions
         return corrected[fit.batch.rows], plain[fit.batch.rows]
     best_class = fit.sample.candidates.best_class
     return best_class(fit.sample.proba), best_class(fit.batch.leading_scores)

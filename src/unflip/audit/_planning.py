@@ -83,7 +83,7 @@ def _n_random(
         left = max(errors_left.value, fit.noise_rate / 2)
     wanted = (2 * Z / AUDIT.wanted_width) ** 2 * left * (1 - left) - n_drawn
     wanted = np.clip(wanted, AUDIT.least_random_share * n, AUDIT.most_random_share * n)
-    n_added = np.count_nonzero(open_chance == 0)
+    n_added = int(np.sum(open_chance == 0))
     catching_up = np.ceil(n_drawn * n_added / max(len(open_chance) - n_added, 1))
     needed = max(SAMPLE_ROWS + AUDIT.spare_draws - n_drawn, catching_up)
     return int(min(max(wanted + rng.random(), needed), n))
@@ -115,7 +115,7 @@ def _choose(
     pool = _highest(doubt, min(AUDIT.pool_factor * n, AUDIT.most_pool_rows), is_asked, chance)
     covariance, own = _covariance(fit, pool)
     variance, worth = np.diag(covariance) + own, doubt[pool] + 1e-12
-    factors = np.zeros((min(n, np.count_nonzero(~is_asked[pool])), len(pool)), np.float32)
+    factors = np.zeros((min(n, int(np.sum(~is_asked[pool]))), len(pool)), np.float32)
     picks, n_open = [], 0
     while n_open < len(factors):  # a pivoted Cholesky decomposition
         picks.append(at := int(np.argmax(worth * np.maximum(variance, own) ** AUDIT.novelty)))

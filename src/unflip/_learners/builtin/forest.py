@@ -53,7 +53,7 @@ class Forest:
     def _walk(self, X: FloatArray, roots: IntArray) -> IntArray:
         """Return (n_trees, n_rows) leaves."""
         feature, threshold, children = self._by_side
-        leaves = (2 * roots.astype(np.intp)).repeat(len(X))
+        leaves: IntArray = (2 * roots.astype(np.intp)).repeat(len(X))
         moving, nodes = np.arange(len(leaves)), leaves
         starts, values = np.tile(np.arange(len(X)) * X.shape[1], len(roots)), X.ravel()
         n_steps = FIRST_STEPS

@@ -54,7 +54,7 @@ class KernelRidge:
         )
         self._kernel = kernel = Kernel(np.unique(chosen * feature_scale, axis=0), feature_scale)
         exact = kernel.landmarks.astype(float)
-        gram = _similarities(exact, exact, float) + JITTER * np.eye(len(exact))
+        gram = _similarities(exact, exact) + JITTER * np.eye(len(exact))
         root = linalg.cholesky(gram, check_finite=False)
         self._whitening = linalg.lapack.dtrtri(root)[0].astype(np.float32)
         features = np.empty((len(X), len(exact)), np.float32)
@@ -72,11 +72,11 @@ class KernelRidge:
         return held_out, KernelModel(self._kernel, linear)
 
 
-def _similarities(X: FloatArray, landmarks: FloatArray, dtype: type = np.float32) -> FloatArray:
-    """Return `exp(2 x·l − ‖x‖² − ‖l‖²)`, its exponent from one product in X's precision."""
+def _similarities(X: FloatArray, landmarks: FloatArray) -> FloatArray:
+    """Return `exp(2 x·l − ‖x‖² − ‖l‖²)`, in X's precision, its exponent from one product."""
     left = np.column_stack([2 * X, -np.einsum("ij,ij->i", X, X), np.ones(len(X), X.dtype)])
     lengths = np.einsum("ij,ij->i", landmarks, landmarks)
     right = np.column_stack([landmarks, np.ones_like(lengths), -lengths])
-    values: FloatArray = (left @ right.T).astype(dtype, copy=False)
+    values: FloatArray = left @ right.T
     # The floor keeps later products clear of subnormal numbers, which are slow.
     return np.exp(values.clip(-25, 0, out=values), out=values)

@@ -98,9 +98,12 @@ class BuiltinLearner:
         forest = self._fit_forest(targets, SETTINGS.posterior_leaf, SETTINGS.posterior_trees)
         return self._join(plain, forest, self._fit_kernel(self._prepare_kernel(), targets))
 
-    def fit_answers(self, posterior: FloatArray) -> Fit:
+    def fit_answers(self, to_score: FloatArray, to_finish: FloatArray) -> Fit:
         """Fit only the quickest part of `fit_posterior`."""
-        return self._join(self._fit_kernel(self._prepare_kernel(), posterior[self._rows]))
+        kernel = self._prepare_kernel()
+        model = self._fit_kernel(kernel, to_finish[self._rows])[0]
+        scored = self._join(self._fit_kernel(kernel, to_score[self._rows]))
+        return Fit(scored.held_out, lambda: Member((model,)))
 
     def _prepare_kernel(self) -> KernelRidge:
         X, scale = self._X.dense, self.feature_scale

@@ -76,7 +76,7 @@ def _leave_out(basis: FloatArray, residuals: FloatArray) -> FloatArray:
     """Apply `(I − B Bᵀ)⁻¹` to each unit's residuals, through the smaller of its two forms."""
     _, size, n_features = basis.shape
     if size == 1:
-        return residuals / np.maximum(1 - np.vecdot(basis, basis), 1e-4)[..., None]
+        return np.asarray(residuals / np.maximum(1 - np.vecdot(basis, basis), 1e-4)[..., None])
     basis = basis.astype(float)
     if size <= n_features:
         return np.linalg.solve(_complement(basis @ basis.mT), residuals)
