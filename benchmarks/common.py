@@ -59,14 +59,16 @@ def _quietly(function, *args):
         return function(*args)
 
 
-def call_with(python, function, *args):
+def call_with(python, function, *args, **environment):
     """Return `function(*args)` from another Python. Only plain values and arrays should cross."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "call.pickle"
         path.write_bytes(pickle.dumps((function, args)))
         command = [python, "-m", "benchmarks.common", path]
         search_path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-        subprocess.run(command, check=True, env={**os.environ, "PYTHONPATH": search_path})
+        subprocess.run(
+            command, check=True, env=os.environ | environment | {"PYTHONPATH": search_path}
+        )
         return pickle.loads(path.read_bytes())
 
 

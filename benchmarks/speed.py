@@ -1,7 +1,8 @@
 """unflip beside a peer on the same input, each in a process of its own.
 
-A time is the best of three runs, or of one that takes over two seconds. A fit also misses its
-target if it is over a point less accurate than the peer's.
+A time is the best of three runs, or of one that takes over two seconds. A peer's threads can fight
+each other, so it gets the better of all cores and one. A fit also misses its target if it is over a
+point less accurate than the peer's.
 """
 
 import sys
@@ -17,7 +18,8 @@ from benchmarks.common import call_with, choose, conclude, make_parser, print_ta
 from benchmarks.contenders import cleanlab_audit, unflip_audit
 from benchmarks.simulation import corrupt, embeddings, noise_matrix, scored_labels
 
-TEST_ROWS = 20_000
+TEST_ROWS, PREDICTED_ROWS = 20_000, 200_000
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 # Each of the next functions returns the call to time, and one that gives its accuracy afterwards.
 
@@ -50,10 +52,21 @@ def audit(library, rng, n_rows, n_classes):
 
 
 def classifier(ours, theirs, library, rng, *shape):
+    return fitting(wrapped(ours, theirs, library), rng, *shape)
+
+
+def prediction(ours, theirs, library, rng, *shape):
+    fit, accuracy = fitting(model := wrapped(ours, theirs, library), rng, *shape)
+    fit()
+    rows = rng.standard_normal((PREDICTED_ROWS, shape[1]), np.float32)
+    return partial(model.predict_proba, rows), accuracy
+
+
+def wrapped(ours, theirs, library):
     if library == "unflip":
-        return fitting(load(library, "classifier", "NoisyLabelClassifier")(ours), rng, *shape)
+        return load(library, "classifier", "NoisyLabelClassifier")(ours)
     make = load(library, "classification", "CleanLearning")
-    return fitting(make(theirs, find_label_issues_kwargs={"n_jobs": 1}), rng, *shape)
+    return make(theirs, find_label_issues_kwargs={"n_jobs": 1})
 
 
 def fitting(model, rng, n_rows, n_columns, n_classes):
@@ -72,23 +85,25 @@ LINEAR, BOOSTING = LogisticRegression(), HistGradientBoostingClassifier()
 FOREST = RandomForestClassifier(min_samples_leaf=3, n_jobs=-1)
 # The job, its shape as (rows, [columns,] classes), the peer, and how much faster unflip must be.
 JOBS = {
-    "anchor": (partial(anchors, "anchor_transition_matrix"), (2_000_000, 10), "bqlearn", 4),
+    "anchor": (partial(anchors, "anchor_transition_matrix"), (2_000_000, 10), "bqlearn", 8),
     "iterative": (
         partial(anchors, "iterative_anchor_transition_matrix"),
         (300_000, 10),
         "bqlearn",
-        20,
+        100,
     ),
     "gold": (gold_matrix, (2_000_000, 10), "bqlearn", 8),
-    "corrupt": (corruption, (1_000_000, 100), "bqlearn", 20),
-    "plugin": (partial(correction, "plugin", "PluginCorrection"), (40_000, 256, 10), "bqlearn", 2),
-    "reweighting": (partial(correction, "irlnl", "IRLNL"), (40_000, 256, 10), "bqlearn", 5),
-    "loss": (partial(correction, "unbiased", "LossCorrection"), (40_000, 256, 10), "bqlearn", 10),
-    "audit": (audit, (2_000_000, 10), "cleanlab", 2),
-    "audit-many-classes": (audit, (100_000, 1000), "cleanlab", 1),
-    "fit-linear": (partial(classifier, LINEAR, LINEAR), (60_000, 384, 10), "cleanlab", 4),
-    "fit-forest": (partial(classifier, FOREST, FOREST), (8_000, 20, 5), "cleanlab", 1),
-    "fit-default": (partial(classifier, None, BOOSTING), (20_000, 40, 5), "cleanlab", 1),
+    "corrupt": (corruption, (1_000_000, 100), "bqlearn", 40),
+    "plugin": (partial(correction, "plugin", "PluginCorrection"), (40_000, 256, 10), "bqlearn", 10),
+    "reweighting": (partial(correction, "irlnl", "IRLNL"), (40_000, 256, 10), "bqlearn", 10),
+    "loss": (partial(correction, "unbiased", "LossCorrection"), (40_000, 256, 10), "bqlearn", 20),
+    "audit": (audit, (2_000_000, 10), "cleanlab", 7),
+    "audit-many-classes": (audit, (100_000, 1000), "cleanlab", 2),
+    "fit-linear": (partial(classifier, LINEAR, LINEAR), (60_000, 384, 10), "cleanlab", 10),
+    "fit-forest": (partial(classifier, FOREST, FOREST), (8_000, 20, 5), "cleanlab", 2),
+    "fit-boosting": (partial(classifier, BOOSTING, BOOSTING), (10_000, 20, 10), "cleanlab", 1),
+    "fit-default": (partial(classifier, None, BOOSTING), (20_000, 40, 5), "cleanlab", 5),
+    "predict-default": (partial(prediction, None, FOREST), (10_000, 20, 10), "cleanlab", 0.5),
 }
 
 
@@ -115,7 +130,10 @@ def main():
         shape = (round(n_rows * args.scale), *rest)
         python = args.bqlearn_python if peer == "bqlearn" else sys.executable
         ours, our_accuracy = call_with(sys.executable, measure, job, "unflip", shape, args.seed)
-        theirs, their_accuracy = call_with(python, measure, job, peer, shape, args.seed)
+        theirs, their_accuracy = min(
+            call_with(python, measure, job, peer, shape, args.seed, **threads)
+            for threads in ({}, ONE_THREAD)
+        )
         print(f"{job}: {ours:.3f} s, {peer} {theirs:.3f} s", flush=True)
         size = " × ".join(f"{length:,}" for length in shape[:-1])
         rows.append(

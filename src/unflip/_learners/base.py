@@ -85,5 +85,5 @@ class Learner(Protocol):
     def fit_posterior(self, posterior: FloatArray) -> Fit:
         """Fit to each row's distribution over true classes."""
 
-    def fit_answers(self, to_score: FloatArray, to_finish: FloatArray) -> Fit:
-        """Fit to posteriors that answers have revised: one for the scores, one for the model."""
+    def fit_answers(self, posterior: FloatArray) -> Fit:
+        """Do the same once answers have revised it, in a quicker way if there is one."""

@@ -10,11 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from unflip._core.labels import MISSING, Labels
-from unflip._core.types import IntArray
-from unflip._learners.base import Learner
+from unflip._learners.base import Fit, Learner
 from unflip._learners.task import Task
 from unflip._noise.combiner import Combiner, ProbaStacking
-from unflip._noise.fit import NoiseFit
+from unflip._noise.fit import NoiseFit, Predictions
 from unflip._noise.verified_settings import VERIFIED
 from unflip._training.ensemble import Ensemble
 
@@ -40,9 +39,7 @@ def learn_answers(
         return ensemble, noise
     task.report("Learning from the answers", 0.9)
     noise = noise.with_answers(labels)
-    learned, partly = _with_half_the_sample(noise)
-    fit = learner.fit_answers(partly.label_posterior(), noise.label_posterior())
-    batch = noise.batch
+    fit, batch = learner.fit_answers(noise.label_posterior()), noise.batch
     scores = {**batch.scores, ANSWERED: batch.candidates.select(fit.held_out[batch.rows])}
     calibration = noise.combiner.calibration
     stacking = ProbaStacking.fit(
@@ -56,22 +53,21 @@ def learn_answers(
         trained_on={**ensemble.trained_on, ANSWERED: "posterior"},
         combiner=Combiner(calibration, stacking),
     )
+    return ensemble, replace(noise, predictions=_predictions(learner, ensemble, noise, fit))
+
+
+def _predictions(learner: Learner, ensemble: Ensemble, noise: NoiseFit, fit: Fit) -> Predictions:
+    """Redo the last fit without half of a random sample, which can then judge it fairly."""
+    labels, chance = noise.scores.labels, noise.design.chance
+    if chance is not None and noise.design.flaw is None:
+        verified = labels.verified.copy()
+        verified[np.flatnonzero(labels.is_verified & labels.is_given & (chance < 1))[::2]] = MISSING
+        labels = replace(labels, verified=verified, inclusion_probability=chance)
+        fit = learner.fit_answers(noise.with_answers(labels).label_posterior())
     held_out = {source.name: source.proba.values for source in noise.scores.sources}
     corrected = ensemble.combiner.proba(held_out | {ANSWERED: fit.held_out}).argmax(axis=1)
     assert noise.predictions is not None
-    predictions = noise.predictions._replace(corrected=corrected, learned=learned)
-    return ensemble, replace(noise, predictions=predictions)
-
-
-def _with_half_the_sample(noise: NoiseFit) -> tuple[IntArray, NoiseFit]:
-    """Return some verified rows, and the fit to them. The others can tell what answers gain."""
-    labels, chance = noise.scores.labels, noise.design.chance
-    if chance is None or noise.design.flaw is not None:
-        return np.flatnonzero(labels.is_verified), noise
-    verified = labels.verified.copy()
-    verified[np.flatnonzero(labels.is_verified & labels.is_given & (chance < 1))[::2]] = MISSING
-    labels = replace(labels, verified=verified, inclusion_probability=chance)
-    return np.flatnonzero(labels.is_verified), noise.with_answers(labels)
+    return Predictions(noise.predictions.plain, corrected, np.flatnonzero(labels.is_verified))
 
 
 def _has_answers(labels: Labels) -> bool:

@@ -1,6 +1,7 @@
 """The built-in learner: a kernel machine, a forest and a linear model."""
 
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 from numbers import Integral
 from typing import TypeAlias
@@ -98,12 +99,14 @@ class BuiltinLearner:
         forest = self._fit_forest(targets, SETTINGS.posterior_leaf, SETTINGS.posterior_trees)
         return self._join(plain, forest, self._fit_kernel(self._prepare_kernel(), targets))
 
-    def fit_answers(self, to_score: FloatArray, to_finish: FloatArray) -> Fit:
-        """Fit only the quickest part of `fit_posterior`."""
-        kernel = self._prepare_kernel()
-        model = self._fit_kernel(kernel, to_finish[self._rows])[0]
-        scored = self._join(self._fit_kernel(kernel, to_score[self._rows]))
-        return Fit(scored.held_out, lambda: Member((model,)))
+    def fit_answers(self, posterior: FloatArray) -> Fit:
+        """Fit only the last part of `fit_posterior`, which is the quickest."""
+        self._kernel = None
+        return self._join(self._fit_kernel(self._answers_kernel, posterior[self._rows]))
+
+    @cached_property
+    def _answers_kernel(self) -> KernelRidge:
+        return self._prepare_kernel()
 
     def _prepare_kernel(self) -> KernelRidge:
         X, scale = self._X.dense, self.feature_scale

@@ -9,7 +9,7 @@ import numpy as np
 
 from unflip._core.similarity import Similarity
 from unflip._core.types import Classifier, Features, FloatArray, IntArray
-from unflip._learners.base import Fit, Fits, Predictor, Schedule
+from unflip._learners.base import Fit, Fits, Schedule
 from unflip._learners.builtin.similarity import similarity_of
 from unflip._learners.external.arguments import FitArguments
 from unflip._learners.external.cross_fitting import out_of_fold_probabilities
@@ -116,31 +116,19 @@ class ExternalLearner:
         return {}
 
     def fit_posterior(self, posterior: FloatArray) -> Fit:
-        """Fit to each row's likeliest class."""
-        # A forest's one fit both scores and predicts, so it has its full size.
-        return self.fit(*self._targets(posterior), is_light=not self._has_bags)
-
-    def fit_answers(self, to_score: FloatArray, to_finish: FloatArray) -> Fit:
-        """Score the rows by one posterior's classes, and finish on the other's."""
-        scored = self.fit_posterior(to_score)
-        if np.array_equal(to_score, to_finish):
-            return scored
-        return Fit(scored.held_out, lambda: self.finish(*self._targets(to_finish)))
-
-    def finish(self, codes: IntArray, weights: FloatArray | None) -> Predictor:
-        """Fit the estimator itself to all rows."""
-        return self._predictor(self._fit_all(self._estimator, codes, weights))
-
-    def _targets(self, posterior: FloatArray) -> tuple[IntArray, FloatArray | None]:
-        """Return each row's likeliest class, weighted by how sure that is.
+        """Fit to each row's likeliest class, weighted by how sure that is.
 
         Trees and boosters learn less from a row entered under all its plausible classes: they
         fit the doubt as well.
         """
         codes, weights = posterior.argmax(axis=1), self._task.weights
         if self._light is not None and not self._has_bags:
-            return codes, weights  # with weights, a booster can spend longer on bins than on rounds
-        return codes, np.square(posterior.max(axis=1)) * (1 if weights is None else weights)
+            # With weights, a histogram booster spends longer on its bins than on its few rounds.
+            return self.fit(codes, weights, is_light=True)
+        sureness = np.square(posterior.max(axis=1))
+        return self.fit(codes, sureness if weights is None else sureness * weights)
+
+    fit_answers = fit_posterior
 
     def _predictor(self, fitted: Classifier) -> FittedEstimator:
         return FittedEstimator(fitted, self._task.labels.n_classes)

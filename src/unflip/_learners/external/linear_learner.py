@@ -63,7 +63,7 @@ class LinearLearner(ExternalLearner):
         def finish() -> Predictor:
             if solver_stands_in(final_step(self._estimator), self._whole[1], labels.n_classes):
                 return fit.finish()
-            return self.finish(labels.best_known, task.weights)
+            return self._predictor(self._fit_all(self._estimator, labels.best_known, task.weights))
 
         return {"noisy": Fit(fit.held_out, finish)}
 
@@ -72,10 +72,6 @@ class LinearLearner(ExternalLearner):
         loss = forward_loss(likelihood, self._task.weights)
         penalized = {} if self._has_plenty else {"penalized": self._fit(loss, STRONG_PENALTY)}
         return penalized | {"corrected": self._fit(loss)}
-
-    def fit_answers(self, to_score: FloatArray, to_finish: FloatArray) -> Fit:
-        """Fit to both posteriors. The second starts from the first, and so takes few steps."""
-        return Fit(self.fit_posterior(to_score).held_out, self.fit_posterior(to_finish).finish)
 
     def _fit(self, loss: Loss, penalty_factor: float = 1) -> Fit:
         C = inverse_strength(final_step(self._estimator)) / penalty_factor
