@@ -75,8 +75,11 @@ def forecast(audit: LabelAudit) -> Json | None:
         return None
     margin = None
     if audit.is_measured:
-        # An interval narrows with the root of the sample, and closes as the last rows are checked.
+        # An interval narrows with the root of the random sample, to which the rows that a plan
+        # chooses add nothing. It closes as the last rows are checked.
+        is_drawn = plan.inclusion_probability < 1
+        n_before, n_new = is_drawn[audit.labels.is_verified].sum(), is_drawn[plan.rows].sum()
         n_open = audit.n_rows - audit.n_verified
-        shrinkage = audit.n_verified / (audit.n_verified + n_rows) * (1 - n_rows / n_open)
+        shrinkage = n_before / max(n_before + n_new, 1) * (1 - n_rows / n_open)
         margin = (left.high - left.low) / 2 * sqrt(shrinkage)
     return {"n_answers": n_rows, "n_fixes": plan.expected_fixes, "margin": margin}
