@@ -8,9 +8,9 @@ from importlib import import_module
 PARTS = {
     "accuracy": "test error, T and wrong labels, beside cleanlab and biquality-learn",
     "probabilities": "audit_labels on a network's out-of-fold probabilities",
-    "speed": "twelve jobs beside the peers",
+    "speed": "fourteen jobs beside the peers",
     "coverage": "how often an audit's intervals hold the truth",
-    "verification": "what verified rows gain, drawn by the plan or uniformly",
+    "cleaning": "wrong labels left after rounds of review, beside cleanlab",
     "slices": "how often `error_slices` names a planted rule, and invents none",
     "small_tables": "plain flips in 100 to 1,000 rows, beside cleanlab",
     "ablation": "what each mechanism of the estimator adds",

@@ -1,6 +1,6 @@
 """How often the 95% intervals of `audit_labels` hold the truth, and how wide they are.
 
-  simulated   no verified rows; each repetition draws 3,000 new rows and class-conditional noise
+  simulated   on the user's word; each repetition draws 3,000 new rows and class-conditional noise
   real        100 verified rows of a table with real noise, drawn uniformly or by the plan
 
 The scores are a logistic regression's, out of fold. The truth is what holds among the audited rows.
@@ -68,7 +68,9 @@ def simulate(setting, seeds):
         X = rng.normal(np.eye(n_classes, n_classes + 3)[gold] * SEPARATIONS[separation] / 2**0.5)
         y = corrupt(gold, noise_matrix(noise, n_classes, rng), rng)
         audit = audit_labels(y, out_of_fold(LEARNERS["linear"], X, y, n_classes))
-        rows.append(where | grade(audit, pair_counts(gold, y, n_classes)))
+        rows.append(
+            where | grade(audit.assuming_class_conditional(), pair_counts(gold, y, n_classes))
+        )
     return rows
 
 
@@ -145,9 +147,8 @@ def real(args):
     for drawn, mean in means.loc["mean"].iterrows():
         ratios = {name: mean[f"{name} width"] / mean[f"{name} Wilson"] for name in QUANTITIES}
         print(f"Drawn {drawn}, width ÷ Wilson's:", *(f"{n} {r:.2f};" for n, r in ratios.items()))
-        missed += [
-            f"{name}, {drawn}, is wider than Wilson's" for name in ratios if ratios[name] > 1
-        ]
+        if drawn == "uniformly":  # a plan spends most of its rows on cleaning
+            missed += [f"{name} is wider than Wilson's" for name in ratios if ratios[name] > 1]
     return missed
 
 

@@ -43,7 +43,10 @@ def test_small_tables_small_boosters_and_other_learners_have_none():
     ("learner", "size"),
     [
         (RandomForestClassifier(70, min_samples_leaf=5), lambda fit: len(fit.estimators_)),
-        (HistGradientBoostingClassifier(max_iter=70, max_depth=2), lambda fit: fit.n_iter_),
+        (
+            HistGradientBoostingClassifier(max_iter=70, min_samples_leaf=150),
+            lambda fit: fit.n_iter_,
+        ),
     ],
     ids=["forest", "booster"],
 )
