@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 ROUND_ROWS = 20  # few, so that each is chosen with nearly all the answers known
 HEADROOM = 3  # a round holds this many times the answers that came while the last was drawn
 FORECAST_ROWS = 100
-FORECAST_EVERY = 10  # answers
 MOST_POINTS = 100
 
 
@@ -27,7 +26,6 @@ class Learner:
     def __init__(self, folder: Path) -> None:
         self._folder, self.session = folder, Session(folder)
         self._n_answers: int | None = None  # when the model last learned
-        self._forecast: tuple[int, Json | None] = (-FORECAST_EVERY, None)
 
     def learn(self) -> Json:
         """Draw a round with all that the answers teach, and return the figures for the page."""
@@ -41,8 +39,6 @@ class Learner:
             seed = np.random.RandomState([session.options.seed, session.revision()])
             session.draw(audit, max(ROUND_ROWS, HEADROOM * n_new), seed)
         self._n_answers = n_answers
-        if abs(n_answers - self._forecast[0]) >= FORECAST_EVERY:
-            self._forecast = n_answers, forecast(audit)
         return {
             "n_answers": n_answers,
             "n_rows": audit.n_rows,
@@ -52,7 +48,7 @@ class Learner:
             "noise_rate": list(audit.noise_rate) if audit.is_measured else None,
             "errors_left": list(audit.errors_left) if audit.is_measured else None,
             "trail": self._trail(audit),
-            "forecast": self._forecast[1],
+            "forecast": forecast(audit),
         }
 
     def finish(self) -> Json:
