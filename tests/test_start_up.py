@@ -15,6 +15,11 @@ COMMAND = "from unflip.app.cli import app; app(sys.argv[1:], standalone_mode=Fal
     ("code", "arguments", "unused"),
     [
         (AUDIT, [], {"sklearn", "pandas", "scipy.stats"}),
+        (
+            COMMAND,
+            ["audit", SAVED / "table.csv", "--label", "label", "--answers", SAVED / "review.xlsx"],
+            {"sklearn", "scipy.stats"},
+        ),
         (COMMAND, ["--help"], {"numpy", "sklearn"}),
         (
             COMMAND,
@@ -25,6 +30,8 @@ COMMAND = "from unflip.app.cli import app; app(sys.argv[1:], standalone_mode=Fal
 )
 def test_slow_imports_are_left_out(tmp_path, code, arguments, unused):
     command = [sys.executable, "-c", f"import sys; {code}; print(*sys.modules)", *arguments]
+    if "audit" in arguments:  # only a rerun does without
+        subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
     loaded = set(result.stdout.splitlines()[-1].decode().split())
     assert "unflip" in loaded

@@ -15,12 +15,12 @@ from sklearn.utils.validation import check_is_fitted
 from unflip._core.labels import Labels, pandas_index, read_labels
 from unflip._core.matrix import read_transition_matrix
 from unflip._core.progress import progress_bar, report_progress
+from unflip._core.seeds import MAX_SEED
 from unflip._core.types import Classifier, Features, FloatArray, LabelArray, Seed
 from unflip._core.votes import refuse_other_order
 from unflip._features.building import Encoded
 from unflip._features.embedding import read_embed
 from unflip._learners.builtin.similarity import similarity_of
-from unflip._learners.external.fitting import MAX_SEED
 from unflip._learners.external.inputs import (
     fit_features,
     inherit_input_tags,

@@ -15,12 +15,12 @@ from sklearn.utils.validation import check_is_fitted
 from unflip._core.chances import read_chances
 from unflip._core.labels import read_labels
 from unflip._core.matrix import invert
+from unflip._core.seeds import MAX_SEED
 from unflip._core.types import Classifier, Features, FloatArray, LabelArray, Seed
 from unflip._correction.one_vs_rest import OneVsRest, against_the_rest
 from unflip._correction.problem import Problem, has_scores, read_sample_quality, with_trusted
 from unflip._correction.transition import resolve_matrix
 from unflip._learners.external.class_weights import check_class_weights
-from unflip._learners.external.fitting import MAX_SEED
 from unflip._learners.external.inputs import (
     check_classifier,
     fit_features,

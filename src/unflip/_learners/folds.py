@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from sklearn.model_selection import check_cv
 
 from unflip._core.threads import one_blas_thread
 from unflip._core.types import Features, IntArray
@@ -110,6 +109,8 @@ def _deal(
 
 
 def _user_splits(cv: Any, X: Features, codes: IntArray, groups: Any) -> list[Fold]:
+    from sklearn.model_selection import check_cv  # slow to load
+
     rows = np.arange(len(codes))
     with warnings.catch_warnings():
         # Neither holds here: `_apart` honours the groups, and a class may be absent from a fold.

@@ -8,10 +8,10 @@ import numpy as np
 
 from unflip._core.labels import MISSING, read_labels
 from unflip._core.progress import report_progress
+from unflip._core.seeds import MAX_SEED
 from unflip._core.types import FloatArray, IntArray
 from unflip._features.building import Encoded, NothingToLearnError
 from unflip._features.matrix import ColumnEncoders
-from unflip._learners.external.fitting import MAX_SEED
 from unflip._learners.task import Task
 from unflip._model_file.model import Model
 from unflip._noise.fit import NoiseFit

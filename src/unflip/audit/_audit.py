@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from unflip._core.estimate import Estimate
 from unflip._core.labels import Labels, read_labels
 from unflip._core.probabilities import is_dask
+from unflip._core.seeds import read_seed
 from unflip._core.types import BoolArray, Features, FloatArray, IntArray, LabelArray, Seed
 from unflip._core.votes import refuse_other_order
 from unflip._noise.diagnostics import looks_in_sample
@@ -412,9 +413,7 @@ class LabelAudit:
         >>> len(plan.rows), plan.inclusion_probability.shape
         (10, (100,))
         """
-        from sklearn.utils import check_random_state  # nothing else in an audit waits for it
-
-        rng = check_random_state(random_state)
+        rng = read_seed(random_state)
         final = self._held_out_final[1], self._relabels, self.errors_left
         return plan_verification(self._fit, self._guesses, *final, self._skipped, n, rng)
 

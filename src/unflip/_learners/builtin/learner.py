@@ -1,4 +1,7 @@
-"""The built-in learner: a kernel machine, a forest and a linear model."""
+"""The built-in learner: a kernel machine, a forest and a linear model.
+
+What needs scikit-learn is imported when used, since learning from answers alone does without it.
+"""
 
 from dataclasses import replace
 from functools import cached_property
@@ -13,14 +16,12 @@ from unflip._core.threads import map_threads
 from unflip._core.types import Features, FloatArray, IntArray
 from unflip._learners.base import Fit, Fits, Schedule
 from unflip._learners.builtin.forest import Forest
-from unflip._learners.builtin.growing import grow_forest
 from unflip._learners.builtin.kernel import KernelModel, KernelRidge
 from unflip._learners.builtin.members import Member, as_probabilities
 from unflip._learners.builtin.scaling import fit_view
 from unflip._learners.builtin.settings import SETTINGS
 from unflip._learners.builtin.similarity import similarity_of_rows
 from unflip._learners.builtin.view import BuiltinView
-from unflip._learners.external.cross_fitting import FoldSolver, assemble
 from unflip._learners.folds import make_folds
 from unflip._learners.task import Task
 from unflip._linear.losses import forward_loss
@@ -75,6 +76,8 @@ class BuiltinLearner:
 
     def fit_corrected(self, likelihood: FloatArray) -> Fits:
         """Fit logistic regression by the forward loss."""
+        from unflip._learners.external.cross_fitting import FoldSolver, assemble
+
         labels, reads_sparse = self._task.labels[self._rows], self._X.sparse is not None
         X = self._X.sparse if reads_sparse else self._X.dense
         solver = SoftmaxSolver(X)
@@ -117,6 +120,8 @@ class BuiltinLearner:
         return model, as_probabilities(scores)
 
     def _fit_forest(self, targets: FloatArray, leaf_rows: int, n_kept: int) -> _Part:
+        from unflip._learners.builtin.growing import grow_forest
+
         X, units, weights = self._X.dense, self._units, self._weights
         grown = grow_forest(X, targets, units, weights, leaf_rows, self._rng)
         self.feature_scale = np.sqrt(grown.importance + 1e-9, dtype=np.float32)

@@ -7,10 +7,11 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 
+from unflip._core.seeds import MAX_SEED
 from unflip._core.threads import one_blas_thread
 from unflip._core.types import Classifier, Features, FloatArray, IntArray, LabelArray, Seed
 from unflip._learners.external.arguments import FitArguments
-from unflip._learners.external.fitting import MAX_SEED, NO_ARGUMENTS, fit_learner
+from unflip._learners.external.fitting import NO_ARGUMENTS, fit_learner
 from unflip._learners.external.inputs import take_rows
 from unflip._learners.external.logistic import inverse_strength, numeric_features, solver_stands_in
 from unflip._learners.external.models import class_probabilities

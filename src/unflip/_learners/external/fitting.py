@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 
 from unflip._core.labels import describe
 from unflip._core.sampling import draw_by_weight
+from unflip._core.seeds import MAX_SEED
 from unflip._core.types import Classifier, Features, FloatArray, IntArray, LabelArray, Seed
 from unflip._learners.external.arguments import FitArguments
 from unflip._learners.external.inputs import count_rows, is_pairwise, take_columns, take_rows
@@ -22,7 +23,6 @@ from unflip._learners.external.pipelines import final_step, fit_head, fit_transf
 from unflip._linear.losses import Loss, cross_entropy, label_loss
 from unflip._linear.solver import SoftmaxSolver
 
-MAX_SEED = 2**31 - 1
 NO_ARGUMENTS = FitArguments()
 
 
