@@ -101,3 +101,19 @@ def test_a_known_matrix_is_applied_to_shortlists(simulate):
     matrix = 0.7 * np.eye(150) + 0.3 * np.roll(np.eye(150), 1, axis=1)
     fit = fit_noise(Scores((Source.of("model", "noisy", proba),), labels), KnownMatrix(matrix))
     assert average_precision_score(y != truth, fit.sample.error_probability) > 0.99
+
+
+def test_past_the_table_limit_the_drawn_rows_give_wilsons_intervals(gaussians, monkeypatch):
+    from scipy.stats import binomtest
+
+    from unflip.audit import _measurement
+
+    monkeypatch.setattr(_measurement, "TABLE_CLASSES", 2)
+    data = gaussians([[0.8, 0.2, 0], [0, 0.7, 0.3], [0, 0, 1]])
+    known = {"y_verified": data.verified(np.arange(300)), "inclusion_probability": 0.1}
+    audit = audit_labels(data.y, data.y_prob, **known)
+    truth, y = data.truth[:300], data.y[:300]
+    share = binomtest(np.sum(truth == 1), 300).proportion_ci(method="wilson")
+    assert [end[1] for end in audit.class_shares[1:]] == pytest.approx(share, abs=1e-4)
+    entry = binomtest(np.sum(y[truth == 1] == 2), np.sum(truth == 1)).proportion_ci(method="wilson")
+    assert [end[1, 2] for end in audit.transition_interval] == pytest.approx(entry, abs=1e-4)

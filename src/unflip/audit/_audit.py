@@ -363,8 +363,8 @@ class LabelAudit:
         -------
         DataFrame
             The `slice` in words; its `rows`, and how many of them are `verified`; its `error_rate`
-            with a 95% interval from `low` to `high`; and the commonest mix-up among its answers,
-            of `true_label` as `label`.
+            with a 95% interval from `low` to `high`; and its commonest mix-up, of
+            `true_label` as `label`.
 
         Examples
         --------

@@ -107,7 +107,7 @@ def find_slices(fit: NoiseFit, guess: FloatArray, matrix: FloatArray, X: Feature
             among &= ~holds[evidence.rows]
     for code in _bad_labels(evidence, labels, among)[: AUDIT.most_slices - len(found)]:
         found.append((f"label is {labels.classes[code : code + 1].item()!r}", labels.given == code))
-    rows = [(name, *_describe(holds & labels.is_given, evidence, labels)) for name, holds in found]
+    rows = [(name, *_describe(holds & labels.is_given, evidence, fit)) for name, holds in found]
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
@@ -154,11 +154,13 @@ def _bad_labels(evidence: Evidence, labels: Labels, among: BoolArray) -> IntArra
     return codes[order[np.exp(log_p[order]) * len(codes) <= AUDIT.slice_level]]
 
 
-def _describe(holds: BoolArray, evidence: Evidence, labels: Labels) -> tuple[Any, ...]:
+def _describe(holds: BoolArray, evidence: Evidence, fit: NoiseFit) -> tuple[Any, ...]:
     """Return a group's size, answers, rate with its interval, and commonest mix-up."""
-    checked = labels[np.flatnonzero(holds & labels.is_verified)]
-    # A group can stand out by the model's doubts alone, which its answers have only not refuted.
-    pairs = np.column_stack([checked.given, checked.verified])[checked.given != checked.verified]
-    pairs, counts = np.unique(pairs, axis=0, return_counts=True)
-    mix_up = labels.classes[pairs[counts.argmax()]].tolist() if len(pairs) else [None, None]
-    return int(holds.sum()), len(checked), *evidence.rate(holds[evidence.rows]), *mix_up
+    labels, group = fit.scores.labels, holds[evidence.rows]
+    # By the posteriors of all its rows, since most of the verified ones were chosen for being odd.
+    rows = fit.posterior_of(evidence.rows[group])
+    counts = rows.count(rows.from_answers * evidence.weights[group])
+    np.fill_diagonal(counts, 0)
+    true_label, label = labels.classes[[*divmod(counts.argmax(), len(counts))]].tolist()
+    sizes = int(holds.sum()), int(labels.is_verified[holds].sum())
+    return *sizes, *evidence.rate(group), label, true_label
