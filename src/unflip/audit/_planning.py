@@ -54,8 +54,11 @@ def plan_verification(
             chosen, _take(_highest(lead, n_trials, is_asked, chance), is_asked, chance)
         )
         worth = guesses.doubt
+    n_best = n - n_random - len(chosen)
+    if fit.design.flaw is None:  # rows that would mend nothing leave their places to the sample
+        n_best = min(n_best, int(np.sum(~is_asked & (chance < 1) & (worth > AUDIT.least_doubt))))
     with one_blas_thread():
-        best = _choose(fit, worth, n - n_random - len(chosen), is_asked, chance)
+        best = _choose(fit, worth, n_best, is_asked, chance)
     chosen = np.append(chosen, _take(best, is_asked, chance))
     plan = draw_plan(chosen, n - len(chosen), is_asked, chance, labels.given + worth / 2, rng)
     return replace(plan, expected_fixes=float(doubt[plan.rows].sum()))
@@ -78,7 +81,7 @@ def _n_random(
 ) -> int:
     """Split a plan: the fewer labels are left wrong, the fewer random rows measure them."""
     n_drawn = fit.design.n_drawn
-    left = min((errors_left.value + errors_left.high) / 2, 0.5)
+    left = min(errors_left.value + AUDIT.caution * (errors_left.high - errors_left.value), 0.5)
     if fit.design.flaw is not None:
         left = max(errors_left.value, fit.noise_rate / 2)
     wanted = (2 * Z / AUDIT.wanted_width) ** 2 * left * (1 - left) - n_drawn

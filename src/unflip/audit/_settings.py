@@ -14,6 +14,8 @@ class AuditSettings:
     wanted_width: float = 0.13
     least_random_share: float = 0.05
     most_random_share: float = 0.4
+    caution: float = 0.25  # how far towards their interval's high end the errors left may lie
+    least_doubt: float = 0.05  # of a chosen row, once answers have put the doubts to the test
     spare_draws: int = 5  # beyond the least sample, for answers that do not come
     trial_rows: int = 8  # a first plan asks about so many of the surest suggestions, to test them
     # A row is chosen by its doubt, times the variance of its residual to this power, among so many
