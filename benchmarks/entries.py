@@ -21,7 +21,17 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks import simulation
 from benchmarks.contenders import cleanlab_audit, unflip_audit
 from benchmarks.meter import python
-from unflip import NoisyLabelClassifier, audit_labels, corruptions, evaluation, metrics, report
+from unflip import (
+    NoisyLabelClassifier,
+    Votes,
+    audit_labels,
+    corruptions,
+    evaluation,
+    metrics,
+    report,
+)
+from unflip.app.options import Source
+from unflip.app.tables import read_table
 from unflip.irlnl import IRLNL
 from unflip.plugin import PluginCorrection
 from unflip.unbiased import LossCorrection
@@ -128,6 +138,39 @@ def full_audit(data):
     return call
 
 
+def review_round(audit, data):
+    return audit.with_answers(**data.verified).plan_verification(100)
+
+
+def slices(data):
+    X = simulation.mixed_table(data.gold, np.random.default_rng(0))
+    return partial(audit_labels(data.y, data.proba, **data.verified).error_slices, X)
+
+
+def merge_votes(data):
+    """Three votes a row, from a labeller for every 100 rows."""
+    rng, item = np.random.default_rng(0), np.arange(len(data.y)).repeat(3)
+    labeller = (item * 7 + np.tile([0, 1, 2], len(data.y))) % max(len(data.y) // 100, 3)
+    label = simulation.corrupt(data.gold[item], data.matrix, rng)
+    return lambda: audit_labels(Votes(item, labeller, label)).final_label
+
+
+def fit_texts(data):
+    counts = simulation.word_counts(data.gold, np.random.default_rng(0), length=15)
+    texts = [
+        " ".join(map("w{}".format, row)) for row in np.split(counts.indices, counts.indptr[1:-1])
+    ]
+    return lambda: clone(BUILT_IN).fit(texts, data.y)
+
+
+def read_as(name, write):
+    def prepare(data):
+        write(pd.read_csv(data.csv), path := data.folder / name)
+        return partial(read_table, Source(path), ["label"])
+
+    return prepare
+
+
 def draw(audit):
     figure = Figure()
     audit.plot(ax=figure.subplots())
@@ -172,6 +215,7 @@ FOREST = RandomForestClassifier(min_samples_leaf=3, n_jobs=-1)
 SCALED, SCALED_FOREST = (make_pipeline(StandardScaler(), last) for last in (LINEAR, FOREST))
 BUILT_IN = NoisyLabelClassifier(random_state=0)
 ALL_KINDS, ROWS, ONCE = ("text", "mixed"), ("rows",), ()
+READING = "table.csv", "pandas.read_csv", (), ("dense",), ROWS, 100_000
 PEERS = {
     "one pass": one_pass,
     "cleanlab": lambda data: partial(cleanlab_audit, data.y, data.proba),
@@ -221,6 +265,18 @@ ENTRIES = {
     "audit": Entry(lambda d: partial(unflip_audit, d.y, d.proba), "proba", "cleanlab"),
     "audit-verified": Entry(full_audit, "proba", "cleanlab"),
     "audit-plan": Entry(with_audit(lambda audit: audit.plan_verification(100)), "proba"),
+    "audit-round": Entry(lambda d: partial(review_round, audit_labels(d.y, d.proba), d), "proba"),
+    "audit-slices": Entry(slices, "proba", axes=("rows", "classes")),
+    "audit-votes": Entry(merge_votes, "labels", axes=ROWS),
+    "fit-texts": Entry(fit_texts, "labels", axes=ROWS, max_rows=100_000),
+    "read-csv": Entry(read_as("t.csv", partial(pd.DataFrame.to_csv, index=False)), *READING),
+    "read-json": Entry(
+        read_as("t.json", partial(pd.DataFrame.to_json, orient="records")), *READING
+    ),
+    "read-jsonl": Entry(
+        read_as("t.jsonl", partial(pd.DataFrame.to_json, orient="records", lines=True)), *READING
+    ),
+    "read-parquet": Entry(read_as("t.parquet", pd.DataFrame.to_parquet), *READING),
     "audit-frame": Entry(with_audit(lambda audit: audit.to_frame()), "proba"),
     "audit-plot": Entry(with_audit(draw), "proba", axes=("classes",)),
     "audit-html": Entry(with_audit(report.render_report), "proba"),

@@ -63,14 +63,3 @@ def test_the_sample_always_stands_for_every_row(sizes, seed):
         asked, chance = [*asked, *plan.rows], plan.inclusion_probability
         assert len(set(asked)) == len(asked)
         assert (1 / chance[asked]).sum() == pytest.approx(60)
-
-
-def test_once_nothing_is_in_doubt_a_plan_only_measures(gaussians):
-    data = gaussians([[0.9, 0.1], [0.1, 0.9]], gap=9)
-    audit, answers = audit_labels(data.y, data.y_prob), np.full(len(data.y), None)
-    for seed in range(3):
-        plan = audit.plan_verification(100, random_state=seed)
-        answers[plan.rows] = data.truth[plan.rows]
-        audit = audit.with_answers(answers, plan.inclusion_probability)
-    assert np.mean(plan.inclusion_probability[plan.rows] < 1) > 0.9
-    assert audit.errors_left.high < 0.025

@@ -53,7 +53,7 @@ def test_one_label_a_row_has_no_labellers():
 @pytest.mark.parametrize("state", ["measured", "assumed"])
 def test_intervals_hold_the_accuracy(state):
     holds, widths = [], []
-    for seed in range(6):
+    for seed in range(25):
         truth, table = make_votes(seed)
         audit = audit_labels(Votes.from_wide(table))
         audit = (
@@ -62,7 +62,7 @@ def test_intervals_hold_the_accuracy(state):
         found = audit.labellers
         holds += [*actual_accuracy(table, truth)[found.index].between(found.low, found.high)]
         widths += [*(found.high - found.low)]
-    assert np.mean(holds) > 0.85
+    assert np.mean(holds) >= 0.92
     assert np.mean(widths) < 0.15
 
 

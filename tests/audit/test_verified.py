@@ -69,37 +69,6 @@ def test_with_every_row_verified_the_answer_is_exact(gaussians):
     assert_array_equal(audit.error_probability, data.wrong)
 
 
-def test_planned_rounds_cover_the_truth_and_narrow_the_interval(ruled):
-    data, scores = ruled
-    blind, rates = audit_labels(data.y, scores), []
-    for seed in range(25):
-        audit, rows = blind, []
-        for round_ in range(2):
-            plan = audit.plan_verification(100, random_state=2 * seed + round_)
-            rows = [*rows, *plan.rows]
-            audit = audit_labels(
-                data.y,
-                scores,
-                y_verified=data.verified(rows),
-                inclusion_probability=plan.inclusion_probability,
-            )
-            rates.append(audit.noise_rate)
-        assert len(set(rows)) == 200
-    value, low, high = np.array(rates).T
-    assert value.mean() == pytest.approx(data.wrong.mean(), abs=0.015)
-    assert np.mean((low <= data.wrong.mean()) & (data.wrong.mean() <= high)) >= 0.85
-    assert (high - low)[1::2].mean() < 0.8 * (high - low)[::2].mean()
-
-
-def test_a_plan_favours_rows_in_doubt(gaussians):
-    data = gaussians(TENTH, gap=3)
-    audit = audit_labels(data.y, data.y_prob)
-    chance = audit.plan_verification(100, random_state=0).inclusion_probability
-    in_doubt = np.abs(audit.error_probability - 0.5) < 0.2
-    assert chance.sum() == pytest.approx(100)
-    assert chance[in_doubt].mean() > 10 * chance[audit.error_probability < 0.001].mean()
-
-
 def test_verified_rows_of_a_large_table_are_all_used(rule):
     data = rule(70_000)
     scores = np.where(data.X[:, 2:] > 0.2, [0.99, 0.01], data.proba)

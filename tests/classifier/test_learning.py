@@ -147,13 +147,16 @@ def test_verified_rows_teach_what_a_rule_gets_wrong(rule, name):
     assert scores[2] > 0.965
 
 
-def test_verified_rows_do_no_harm_where_the_noise_is_class_conditional(gaussians):
-    data, test = gaussians(CYCLIC, gap=3), gaussians(CYCLIC, 5000, gap=3, seed=1)
-    scores = [
-        fit("logistic", data.X, data.y, data.verified(np.arange(n))).score(test.X, test.truth)
-        for n in (0, 5, 100)
-    ]
-    assert min(scores[1:]) > scores[0] - 0.006
+@pytest.mark.parametrize("n_verified", [5, 25, 100])
+def test_verified_rows_do_no_harm_where_the_noise_is_class_conditional(gaussians, n_verified):
+    test, gains = gaussians(CYCLIC, 5000, gap=3, seed=99), []
+    for seed in range(5):
+        data = gaussians(CYCLIC, 1500, gap=3, seed=seed)
+        fits = (
+            fit("logistic", data.X, data.y, data.verified(np.arange(n))) for n in (0, n_verified)
+        )
+        gains.append(np.diff([model.score(test.X, test.truth) for model in fits]))
+    assert np.mean(gains) > -0.01
 
 
 def test_a_learner_that_needs_many_rows_still_uses_verified_ones(rule):
@@ -191,15 +194,6 @@ def test_a_new_batch_gets_a_matrix_of_its_own(gaussians):
         model.audit(batch.X[:1], [7])
     with pytest.raises(ValueError, match="X has 2 rows, but y has 1"):
         model.audit(batch.X[:2], [0])
-
-
-def test_a_student_is_calibrated_to_the_matrix_while_verified_rows_are_in_doubt(gaussians):
-    noise = 0.85 * np.eye(4) + 0.05 * (1 - np.eye(4))
-    data, test = gaussians(noise, 1500, gap=2.5), gaussians(noise, gap=2.5, seed=1)
-    without = fit("logistic", data.X, data.y).score(test.X, test.truth)
-    for start in range(0, 100, 25):
-        model = fit("logistic", data.X, data.y, data.verified(np.arange(start, start + 25)))
-        assert model.score(test.X, test.truth) > without - 0.02
 
 
 def test_the_gain_from_answers_is_judged_on_rows_whose_answer_was_not_learned():

@@ -14,14 +14,14 @@ from unflip._noise.fit import fit_noise
 from unflip._noise.scores import Scores
 from unflip._noise.user_scores import fit_new_labels
 
-N_ROWS, N_CLASSES, N_SLOTS = 40, 12, 6
+N_ROWS, N_CLASSES, N_CANDIDATES = 40, 12, 6
 
 
 def shortlisted(seed, label_seed=0):
     proba = np.random.default_rng(seed).dirichlet(np.full(N_CLASSES, 0.5), N_ROWS)
     codes = np.random.default_rng(label_seed).integers(-1, N_CLASSES, (2, N_ROWS))
     labels = Labels(np.arange(N_CLASSES), *codes)
-    return proba, labels, Candidates.choose(proba, labels, N_SLOTS, n_named=2)
+    return proba, labels, Candidates.choose(proba, labels, N_CANDIDATES, n_named=2)
 
 
 def flattened(proba, n_top):
@@ -55,9 +55,9 @@ def test_whatever_the_labels_slots_behave_as_a_table_with_a_flat_tail(seed, labe
 def test_gradients_are_the_adjoints_of_their_maps():
     _, _, candidates = shortlisted(0)
     rng = np.random.default_rng(0)
-    residuals, bias = rng.normal(size=(N_SLOTS, N_ROWS)), rng.normal(size=N_CLASSES)
+    residuals, bias = rng.normal(size=(N_CANDIDATES, N_ROWS)), rng.normal(size=N_CLASSES)
     rates = rng.random(N_CLASSES + 1)
-    forward = np.vdot(residuals, candidates.by_slot(bias))
+    forward = np.vdot(residuals, candidates.by_candidate(bias))
     assert candidates.bias_gradient(residuals) @ bias == pytest.approx(forward, abs=1e-4)
     forward = np.vdot(residuals, candidates.tie(rates)[candidates.classes])
     assert candidates.tie_gradient(residuals) @ rates == pytest.approx(forward)

@@ -21,7 +21,7 @@ class ConditionalLogit:
     bias: FloatArray  # (n_classes,)
 
     def proba(self, candidates: Candidates, features: FloatArray) -> FloatArray:
-        """Return (n_slots, n_rows) probabilities from (n_features, n_slots, n_rows) features."""
+        """Turn (n_features, n_candidates, n_rows) features into probabilities."""
         flat = self.slopes.astype(features.dtype) @ features.reshape(len(features), -1)
         logits = flat.reshape(features.shape[1:])
         logits += candidates.offsets(self.bias)
@@ -65,18 +65,18 @@ class Calibration:
         )
 
     def features(self, candidates: Candidates, scores: Mapping[str, FloatArray]) -> FloatArray:
-        """Return (n_features, n_slots, n_rows), from each source's scores by slot."""
+        """Return (n_features, n_candidates, n_rows), from each source's scores by candidate."""
         pairs = ((vertices, scores[name]) for name, vertices in self.vertices.items())
         parts = [part for vertices, own in pairs for part in vertices.features(candidates, own)]
-        return stack_features([*parts, candidates.by_slot(self.log_shares)])
+        return stack_features([*parts, candidates.by_candidate(self.log_shares)])
 
     def proba(self, candidates: Candidates, scores: Mapping[str, FloatArray]) -> FloatArray:
-        """Return the probability of each slot, (n_slots, n_rows)."""
+        """Return the probability of each candidate, (n_candidates, n_rows)."""
         return self.softmax.proba(candidates, self.features(candidates, scores))
 
 
 def stack_features(parts: Sequence[FloatArray]) -> FloatArray:
-    """Stack features, less what each row's slots have in common, which a softmax ignores."""
+    """Stack features, less what each row's candidates have in common, which a softmax ignores."""
     features = np.empty((len(parts), *parts[0].shape), parts[0].dtype)
     for feature, part in zip(features, parts, strict=True):
         np.subtract(part, part.mean(axis=0), out=feature, casting="same_kind")

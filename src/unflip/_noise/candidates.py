@@ -1,12 +1,12 @@
 """The few classes that each row could belong to, so that no work grows with rows × K × K.
 
-Arrays here are laid out (n_slots, n_rows), because NumPy reduces short rows slowly. With few
-classes, slot k is class k in every row. With many, a row's first slots hold its likeliest
+Arrays here are laid out (n_candidates, n_rows), because NumPy reduces short rows slowly. With few
+classes, candidate k is class k in every row. With many, a row's first candidates are its likeliest
 classes, and the rest form its tail, all of whose classes count as equally likely.
 
-A row's labels must have slots too, yet have no say in its probabilities: a fit would learn to
-spot the label's slot, and call every label right. So the next slots only name classes of the
-tail, and get the tail's values. The last slot holds the extra class K: any one of the others.
+A row's labels must be candidates too, yet have no say in its probabilities: a fit would learn to
+spot the label, and call every label right. So the next candidates only name classes of the tail,
+and get the tail's values. The last is the extra code K: any one of the others.
 """
 
 from collections.abc import Sequence
@@ -24,11 +24,11 @@ from unflip._noise.settings import SETTINGS
 
 @dataclass(frozen=True)
 class Candidates:
-    """The class in each slot of each row."""
+    """Each row's candidate classes."""
 
-    classes: IntArray  # (n_slots, n_rows), or (n_classes, 1) when complete
+    classes: IntArray  # (n_candidates, n_rows), or (n_classes, 1) when complete
     n_classes: int
-    n_top: int  # how many slots come before the tail's
+    n_top: int  # how many candidates come before the tail's
     # The given label's score over the mean of the tail, where it lies there; else 1.
     lift: FloatArray = field(default_factory=lambda: np.ones(1))
 
@@ -38,16 +38,16 @@ class Candidates:
         return cls(np.arange(n_classes)[:, None], n_classes, n_classes)
 
     @classmethod
-    def choose(cls, proba: FloatArray, labels: Labels, n_slots: int, n_named: int) -> Self:
+    def choose(cls, proba: FloatArray, labels: Labels, n_candidates: int, n_named: int) -> Self:
         """List the likeliest classes under (n_rows, n_classes) `proba`, and `n_named` labels."""
         n_rows, n_classes = proba.shape
-        if n_slots >= n_classes:
+        if n_candidates >= n_classes:
             return cls.of_all(n_classes)
-        tail, rows, n_top = proba.astype(np.float32), np.arange(n_rows), n_slots - n_named - 1
-        classes, floor = np.full((n_slots, n_rows), n_classes), tail.min(axis=1)
-        for slot in range(n_top):
-            classes[slot] = tail.argmax(axis=1)
-            tail[rows, classes[slot]] = -1
+        tail, rows, n_top = proba.astype(np.float32), np.arange(n_rows), n_candidates - n_named - 1
+        classes, floor = np.full((n_candidates, n_rows), n_classes), tail.min(axis=1)
+        for at in range(n_top):
+            classes[at] = tail.argmax(axis=1)
+            tail[rows, classes[at]] = -1
         own = tail[rows, labels.given]
         tail[rows, classes[:n_top]] = 0
         mean = tail @ np.ones(n_classes, np.float32) / np.float32(n_classes - n_top)
@@ -55,10 +55,10 @@ class Candidates:
         base = np.minimum(floor, mean) - SETTINGS.tail_scatter * mean - 1e-30
         lift = np.where(labels.is_given & (own >= 0), (own - base) / (mean - base), 1)
         tail[rows, classes[:n_top]] = -1
-        for slot, codes in enumerate((labels.given, labels.verified)[:n_named], n_top):
+        for at, codes in enumerate((labels.given, labels.verified)[:n_named], n_top):
             is_listed = (codes < 0) | (tail[rows, codes] < 0)
-            classes[slot] = np.where(is_listed, tail.argmax(axis=1), codes)
-            tail[rows, classes[slot]] = -1
+            classes[at] = np.where(is_listed, tail.argmax(axis=1), codes)
+            tail[rows, classes[at]] = -1
         return cls(classes, n_classes, n_top, lift)
 
     @classmethod
@@ -76,17 +76,17 @@ class Candidates:
 
     @property
     def is_complete(self) -> bool:
-        """Whether every class has a slot."""
+        """Whether every class is a candidate."""
         return self.n_top == self.n_classes
 
     @property
-    def n_kinds(self) -> int:
+    def n_codes(self) -> int:
         """The number of classes, counting the one that stands for the others."""
         return self.n_classes + (not self.is_complete)
 
     @property
     def n_others(self) -> int:
-        """How many classes share the last slot."""
+        """How many classes share the last candidate."""
         return self.n_classes - len(self.classes) + 1
 
     @property
@@ -95,14 +95,14 @@ class Candidates:
         return self.classes[: self.n_top]
 
     def select(self, proba: FloatArray) -> FloatArray:
-        """Read the slots' values from (n_rows, n_classes) probabilities."""
+        """Read the candidates' values from (n_rows, n_classes) probabilities."""
         if self.is_complete:
             return np.array(proba.T, np.float32, order="C")
         top = proba[np.arange(len(proba)), self.top]
         return self._with_tail(top, np.maximum(1 - top.sum(axis=0), 0))
 
     def expand(self, shares: FloatArray) -> FloatArray:
-        """Turn each row's distribution over slots into one over classes, (n_rows, n_classes)."""
+        """Spread each row's distribution over all classes, (n_rows, n_classes)."""
         shares = shares / shares.sum(axis=0, dtype=float)  # to 1 in double precision too
         if self.is_complete:
             return np.ascontiguousarray(shares.T)
@@ -110,14 +110,14 @@ class Candidates:
         full[np.arange(len(full)), self.classes[:-1]] = shares[:-1]
         return full
 
-    def by_slot(self, values: FloatArray) -> FloatArray:
-        """Give each slot its class's value, and the tail's slots the mean."""
+    def by_candidate(self, values: FloatArray) -> FloatArray:
+        """Give each candidate its value, and the tail's candidates the mean."""
         top = values.astype(np.float32).take(self.top)
         return top if self.is_complete else self._with_tail(top, values.mean() * self._n_tail)
 
     def offsets(self, bias: FloatArray) -> FloatArray:
-        """Return each slot's term in a softmax: its bias, and the log of its number of classes."""
-        offsets = self.by_slot(bias)
+        """Return each candidate's term in a softmax: its bias, and the log of its class count."""
+        offsets = self.by_candidate(bias)
         offsets[-1] += np.float32(np.log(self.n_others))
         return offsets
 
@@ -133,7 +133,7 @@ class Candidates:
         return rates if self.is_complete else np.append(rates[:-1], rates[:-1].mean())
 
     def tie_gradient(self, gradient: FloatArray) -> FloatArray:
-        """Carry a gradient in each slot's tied rate back to the rates, (n_kinds,)."""
+        """Carry a gradient in each candidate's tied rate back to the rates, (n_codes,)."""
         sums = self.class_sums(gradient)
         return sums if self.is_complete else np.append(sums[:-1] + sums[-1] / self.n_classes, 0)
 
@@ -153,7 +153,7 @@ class Candidates:
         return np.vstack([likelihood[: self.n_top], likelihood[self.n_top :] * factors], dtype="f4")
 
     def masses(self, scores: FloatArray) -> FloatArray:
-        """Turn scores, one a class, into a distribution over slots."""
+        """Turn scores, one a class, into a distribution over candidates."""
         return scores if self.is_complete else np.vstack([scores[:-1], scores[-1] * self.n_others])
 
     def scores(self, masses: FloatArray) -> FloatArray:
@@ -161,27 +161,27 @@ class Candidates:
         return masses if self.is_complete else np.vstack([masses[:-1], masses[-1] / self.n_others])
 
     def marks(self, codes: IntArray) -> FloatArray:
-        """Return 1 in the slot of each row's class `codes`, and 0 elsewhere."""
+        """Return 1 for each row's class in `codes`, and 0 elsewhere."""
         return np.equal(self.classes, codes).astype(np.float32)
 
     def allowed(self, verified: IntArray) -> FloatArray:
-        """Return 0 in the slots that a row's verified class rules out, and 1 elsewhere."""
+        """Return 0 for the candidates that a row's verified class rules out, and 1 elsewhere."""
         return np.maximum(self.marks(verified), verified < 0)
 
     def best_class(self, values: FloatArray) -> IntArray:
         """Return each row's class with the largest value; never one of the tail."""
-        # The first slot that holds it: `argmax` down columns is several times slower.
+        # The first candidate that has it: `argmax` down columns is several times slower.
         countdown = np.arange(self.n_top, 0, -1, dtype=np.min_scalar_type(self.n_top))[:, None]
         is_best = values[: self.n_top] == self.best_value(values)
-        slots: IntArray = self.n_top - (is_best * countdown).max(axis=0).astype(np.intp)
-        return slots if self.is_complete else self.classes[slots, np.arange(len(slots))]
+        at: IntArray = self.n_top - (is_best * countdown).max(axis=0).astype(np.intp)
+        return at if self.is_complete else self.classes[at, np.arange(len(at))]
 
     def best_value(self, values: FloatArray) -> FloatArray:
         """Return the value of each row's `best_class`."""
         return np.asarray(values[: self.n_top].max(axis=0))
 
     def class_sums(self, values: FloatArray) -> FloatArray:
-        """Sum the slots' values by class, (n_kinds,)."""
+        """Sum the candidates' values by class, (n_codes,)."""
         if self.is_complete:
             return np.asarray(values.sum(axis=1), float)
         # Adding to one bin time after time is slow, so the others are summed apart.
@@ -189,13 +189,13 @@ class Candidates:
         return np.append(sums, values[-1].sum(dtype=float))
 
     def cells(self, codes: IntArray) -> IntArray:
-        """Return where each slot and its row's code meet in a flat (n_kinds, n_classes) table."""
+        """Return where each candidate meets its row's code in a flat (n_codes, n_classes) table."""
         return self.classes * self.n_classes + np.maximum(codes, 0)
 
     def tabulate(self, values: FloatArray, cells: IntArray) -> FloatArray:
-        """Sum the slots' values into an (n_kinds, n_classes) table."""
-        sums = np.bincount(cells.ravel(), values.ravel(), self.n_kinds * self.n_classes)
-        return np.asarray(sums, float).reshape(self.n_kinds, self.n_classes)
+        """Sum the candidates' values into an (n_codes, n_classes) table."""
+        sums = np.bincount(cells.ravel(), values.ravel(), self.n_codes * self.n_classes)
+        return np.asarray(sums, float).reshape(self.n_codes, self.n_classes)
 
     def count(self, shares: FloatArray, codes: IntArray) -> FloatArray:
         """Sum each row's distribution over classes by its code: [class, code], K × K."""
@@ -214,7 +214,7 @@ class Candidates:
         return np.vstack([matrix, (matrix.sum(axis=0) - np.diag(matrix)) / (len(matrix) - 1)])
 
     def multiply(self, matrix: FloatArray, values: FloatArray) -> FloatArray:
-        """Return `matrix @ values` at the slots, where `values` are as `select` gives them."""
+        """Return `matrix @ values` at the candidates, where `values` are as `select` gives them."""
         if self.is_complete:
             return matrix @ values
         top, other = self.top, values[-1]

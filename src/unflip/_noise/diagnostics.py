@@ -72,6 +72,6 @@ def _lift(batch: Batch) -> tuple[FloatArray, FloatArray]:
         candidates.class_sums(scores**power * squared)[: len(means)] for power in (1, 2)
     )
     scatter = np.maximum(second - 2 * means * first + means**2 * squared.sum(), 0)
-    # A shortlisted slot stands where its row's mass would otherwise be spread, so keep a floor.
+    # A listed candidate stands where its row's mass would otherwise be spread, so keep a floor.
     scatter += means * (1e-6 if candidates.is_complete else squared.sum() / len(means))
     return sums - np.outer(sums.sum(axis=1), shares), np.outer(scatter, shares)

@@ -46,7 +46,7 @@ class NoiseFit:
     model: NoiseModel
     batch: Batch
     sample: Posterior  # the batch's, with all that is known
-    likelihood: FloatArray  # of the sample's given labels under T, (n_slots, n_rows)
+    likelihood: FloatArray  # of the sample's given labels under T, (n_candidates, n_rows)
     has_signal: bool
     row_weights: FloatArray | None  # the user's
     similarity: Similarity = field(default_factory=Similarity)

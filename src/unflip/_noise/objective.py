@@ -30,7 +30,7 @@ class Objective:
     """Weighted rows, and a Gaussian prior on the softmax of their features."""
 
     candidates: Candidates
-    features: FloatArray  # (n_features, n_slots, n_rows)
+    features: FloatArray  # (n_features, n_candidates, n_rows)
     weights: FloatArray
     prior: ConditionalLogit  # its mean
     slope_precision: FloatArray
@@ -73,7 +73,7 @@ class Objective:
 class Rates:
     """Noise rates to fit as well: L is `likelihood + rise · rate`."""
 
-    rise: FloatArray  # (n_slots, n_rows)
+    rise: FloatArray  # (n_candidates, n_rows)
     angles: FloatArray  # where to start
     least_angles: FloatArray
     spread: float  # the prior's, of the angles about their mean

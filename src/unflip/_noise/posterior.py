@@ -12,7 +12,7 @@ from unflip._noise.candidates import Candidates
 
 @dataclass(frozen=True)
 class Posterior:
-    """Distributions over each row's slots, (n_slots, n_rows)."""
+    """Distributions over each row's candidates, (n_candidates, n_rows)."""
 
     labels: Labels
     candidates: Candidates
@@ -46,7 +46,7 @@ class Posterior:
 
     def chance_of_error(self, shares: FloatArray) -> FloatArray:
         """Return how much of the guess or the posterior lies off each row's given label."""
-        # Summing the other slots keeps tiny chances apart, which 1 − the label's would round away.
+        # Summing the others keeps tiny chances apart, which 1 − the label's would round away.
         differs = (self.candidates.classes != self.labels.given) & self.labels.is_given
         return np.asarray(np.minimum(np.einsum("sr,sr->r", shares, differs), 1), float)
 

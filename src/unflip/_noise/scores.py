@@ -33,7 +33,7 @@ class Layout:
     """How many rows the noise model is fitted to, and how many classes it considers for each."""
 
     sample_size: int
-    n_slots: int
+    n_candidates: int
     n_named: int  # how many labels a row may have
 
     @classmethod
@@ -110,7 +110,9 @@ class Scores:
         def read_block(part: slice) -> tuple[Candidates, dict[str, FloatArray]]:
             blocks = {source.name: source.proba.take(rows[part]) for source in self.sources}
             leading = blocks[leading_source(self.trained_on)]
-            candidates = Candidates.choose(leading, labels[part], layout.n_slots, layout.n_named)
+            candidates = Candidates.choose(
+                leading, labels[part], layout.n_candidates, layout.n_named
+            )
             return candidates, {name: candidates.select(block) for name, block in blocks.items()}
 
         numbers = np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
@@ -122,7 +124,7 @@ class Scores:
         """Apply `function` to consecutive chunks of all rows."""
         # A chunk may be tabulated, and should then not be much smaller than its K × K table.
         cells = max(CHUNK_CELLS, self.labels.n_classes**2 // 8)
-        chunks = row_blocks(len(self.labels), self.layout.n_slots, cells)
+        chunks = row_blocks(len(self.labels), self.layout.n_candidates, cells)
         return self._map_blocks(
             lambda rows: function(self.read(range(rows.start, rows.stop))),
             chunks,

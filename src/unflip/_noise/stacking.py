@@ -136,7 +136,7 @@ def _features(
     # Rules give their default label, the commonest, to the rows that they know nothing of.
     shares = (
         linear[0] * log_shares[given],
-        np.broadcast_to(candidates.by_slot(log_shares), residual.shape),
+        np.broadcast_to(candidates.by_candidate(log_shares), residual.shape),
     )
     return stack_features(
         [*logs, *(part / 2 for part in shares), *(VERIFIED.linear_scale * part for part in linear)]

@@ -64,7 +64,7 @@ class Vertices:
         return cls(points, _unmixer(points), _unmixer(normalize_rows(np.sqrt(points))))
 
     def features(self, candidates: Candidates, scores: FloatArray) -> list[FloatArray]:
-        """Return three views of the evidence for each slot's class.
+        """Return three views of the evidence for each candidate.
 
         The log of `q V⁻¹` is right for calibrated scores. `√q` unmixed is steadier where they
         scatter. `V · log q` keeps telling rows apart far out in an over-confident model's tails.

@@ -18,7 +18,6 @@ from unflip._core.votes import refuse_other_order
 from unflip._noise.diagnostics import looks_in_sample
 from unflip._noise.fit import LEAST_NOISE, NoiseFit
 from unflip._noise.per_labeller.model import has_features
-from unflip._noise.user_scores import fit_user_scores
 from unflip._survey.design import SAMPLE_ROWS
 from unflip.audit import _final
 from unflip.audit._checks import gain_by_matrix, gain_by_survey, is_feature_dependent
@@ -61,6 +60,7 @@ class LabelAudit:
 
     Examples
     --------
+    >>> from unflip import audit_labels
     >>> y = ["cat"] * 90 + ["dog"] * 10 + ["cat"] * 20 + ["dog"] * 80
     >>> audit = audit_labels(y, [[0.9, 0.1]] * 100 + [[0.2, 0.8]] * 100)
     >>> audit.transition_matrix.round(1)
@@ -256,6 +256,7 @@ class LabelAudit:
 
         Examples
         --------
+        >>> from unflip import audit_labels
         >>> y = ["cat"] * 90 + ["dog"] * 10 + ["cat"] * 20 + ["dog"] * 80
         >>> audit = audit_labels(y, [[0.9, 0.1]] * 100 + [[0.2, 0.8]] * 100)
         >>> print(audit.final_label[95], audit.assuming_class_conditional().final_label[95])
@@ -271,6 +272,7 @@ class LabelAudit:
 
         Examples
         --------
+        >>> from unflip import audit_labels
         >>> audit = audit_labels([0, 1] * 50, [[0.8, 0.2], [0.3, 0.7]] * 50)
         >>> len(audit.skipping([3, 4]).plan_verification(100).rows)
         98
@@ -285,6 +287,7 @@ class LabelAudit:
 
         Examples
         --------
+        >>> from unflip import audit_labels
         >>> y_verified = [1] + [0, 1] * 49 + [0]
         >>> audit = audit_labels([0] + y_verified[1:], [[0.5, 0.5]] * 100, y_verified=y_verified)
         >>> audit.noise_rate.value, audit.mending([0]).noise_rate.value
@@ -297,6 +300,7 @@ class LabelAudit:
 
         Examples
         --------
+        >>> from unflip import audit_labels
         >>> audit_labels([0, 1] * 50, [[0.8, 0.2], [0.3, 0.7]] * 50).posterior_of([5, 2]).round()
         array([[0., 1.],
                [1., 0.]])
@@ -320,6 +324,7 @@ class LabelAudit:
 
         Examples
         --------
+        >>> from unflip import audit_labels
         >>> audit = audit_labels([0, 1] * 50, [[0.8, 0.2], [0.3, 0.7]] * 50)
         >>> audit.with_answers([1] + [None] * 99).final_label[:3]
         array([1, 1, 0])
@@ -368,6 +373,7 @@ class LabelAudit:
 
         Examples
         --------
+        >>> from unflip import audit_labels
         >>> import pandas as pd
         >>> X = pd.DataFrame({"city": ["Leeds", "York", "Hull", "Bath", "Ely"] * 120})
         >>> truth = np.array(["no", "yes"] * 300)
@@ -408,6 +414,7 @@ class LabelAudit:
 
         Examples
         --------
+        >>> from unflip import audit_labels
         >>> audit = audit_labels([0, 1] * 50, [[0.8, 0.2], [0.3, 0.7]] * 50)
         >>> plan = audit.plan_verification(10, random_state=0)
         >>> len(plan.rows), plan.inclusion_probability.shape
@@ -424,6 +431,7 @@ class LabelAudit:
 
         Examples
         --------
+        >>> from unflip import audit_labels
         >>> audit = audit_labels([0, 1] * 50, [[0.8, 0.2], [0.3, 0.7]] * 50)
         >>> list(audit.to_frame())
         ['label', 'suggested_label', 'error_probability', 'final_label', 'final_label_source']
@@ -444,6 +452,7 @@ class LabelAudit:
 
         Examples
         --------
+        >>> from unflip import audit_labels
         >>> display = audit_labels([0, 1] * 50, [[0.8, 0.2], [0.3, 0.7]] * 50).plot()
         >>> len(display.axes_)
         1
@@ -457,6 +466,7 @@ class LabelAudit:
 
         Examples
         --------
+        >>> from unflip import audit_labels
         >>> import tempfile
         >>> audit = audit_labels([0, 1] * 50, [[0.8, 0.2], [0.3, 0.7]] * 50)
         >>> with tempfile.TemporaryDirectory() as folder:
@@ -569,66 +579,3 @@ def _take(values: LabelArray, codes: Any) -> LabelArray:
 
 def _unbounded(shares: FloatArray) -> Estimate[FloatArray]:
     return Estimate(shares, np.zeros_like(shares), np.ones_like(shares))
-
-
-def audit_labels(
-    y: ArrayLike,
-    y_prob: Any = None,
-    *,
-    labels: ArrayLike | None = None,
-    y_verified: ArrayLike | None = None,
-    inclusion_probability: ArrayLike | None = None,
-    transition_matrix: Any = None,
-    X: Features = None,
-) -> LabelAudit:
-    """Find out how labels are wrong, from any model's held-out probabilities.
-
-    Parameters
-    ----------
-    y : array-like of shape (n_rows,), or Votes
-        The noisy labels. One may be missing only where the row is verified.
-    y_prob : array-like of shape (n_rows, n_classes), optional with Votes
-        Each row's probabilities from a model that did not see it; they need not be calibrated.
-        A DataFrame's columns are matched to the classes by name, and one column is enough for two
-        classes. A memory map is read in blocks, and must not change while the audit is in use.
-        A Dask array stays on its workers, and the results for each row are Dask arrays too.
-    labels : array-like of shape (n_classes,), optional
-        The classes in the order of `y_prob`'s columns. By default, the sorted labels.
-    y_verified : array-like of shape (n_rows,), optional
-        The true label where a row was checked, and None or NaN elsewhere.
-    inclusion_probability : float or array-like of shape (n_rows,), optional
-        Each row's chance of having been picked for checking, as `LabelAudit.plan_verification`
-        gives it. Without it, verified rows count as a random sample only if they look like one.
-    transition_matrix : array-like or DataFrame, optional
-        T, if it is known: rows are true classes. It counts as your word that the noise is
-        class-conditional.
-    X : DataFrame, list of texts or array, optional
-        The rows themselves. With them, an answer also teaches about the rows that are like it,
-        and `LabelAudit.error_slices` can say where the labels go wrong.
-
-    Returns
-    -------
-    LabelAudit
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_iris
-    >>> from sklearn.linear_model import LogisticRegression
-    >>> from sklearn.model_selection import cross_val_predict
-    >>> X, y = load_iris(return_X_y=True)
-    >>> y[:50:5] = 2
-    >>> y_prob = cross_val_predict(LogisticRegression(max_iter=500), X, y, method="predict_proba")
-    >>> audit = audit_labels(y, y_prob)
-    >>> np.flatnonzero(audit.error_probability[:50] > 0.5)
-    array([ 0,  5, 10, 15, 20, 25, 30, 35, 40, 45])
-    """
-    similarity = None
-    if X is not None:
-        from unflip._learners.builtin.similarity import similarity_of  # it loads scikit-learn
-
-        similarity = similarity_of(check_length(X, len(y)))  # type: ignore[arg-type]
-    known = y_verified, inclusion_probability, transition_matrix
-    fit = fit_user_scores(y, y_prob, labels, *known, similarity)
-    refuse_other_order(fit.scores.labels.votes, X=X)
-    matrix = None if transition_matrix is None else fit.model.matrix
-    return LabelAudit(fit, matrix=matrix, held_out=False, X=X)

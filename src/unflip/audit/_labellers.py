@@ -129,7 +129,8 @@ class LabellerRecords:
         elif is_assumed:
             # The matrices rest on the same doubtful rows (the missing-information principle).
             missing = variance * size / np.maximum(share * (1 - share), 1e-9)
-            low, high = _interval(share, variance / np.maximum(1 - missing, 1e-9))
+            bias = VOTES.doubt_bias * variance * size
+            low, high = _interval(share, variance / np.maximum(1 - missing, 1e-9) + bias**2)
         n_votes = np.maximum(_sums(votes, 1), 1e-9)
         value = (n_right + n_open * share) / n_votes
         if sample is None and not is_assumed:

@@ -55,8 +55,8 @@ def grow_forest(
         bag = np.flatnonzero(bagged[units])
         # A split's cost grows with the classes, and a few dealt into one rarely meet in a node.
         # With under two rows a class, scikit-learn would take them for a regression's targets.
-        n_kinds = min(SETTINGS.split_classes, max(len(bag) // 2, 10))
-        kinds = own_rng.permutation(n_classes)[codes] % n_kinds if n_classes > n_kinds else codes
+        n_groups = min(SETTINGS.split_classes, max(len(bag) // 2, 10))
+        groups = own_rng.permutation(n_classes)[codes] % n_groups if n_classes > n_groups else codes
         # A narrower choice of random cuts adds variety, but needs labels that it can follow.
         kind, factor = (ExtraTreeClassifier, 2) if leaf_rows == 1 and seed % 2 else usual
         tree = kind(
@@ -65,7 +65,7 @@ def grow_forest(
             random_state=seed,
         )
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            tree.fit(X[bag], kinds[bag], weights[bag], check_input=False)
+            tree.fit(X[bag], groups[bag], weights[bag], check_input=False)
         nodes = tree.tree_
         children = np.column_stack([nodes.children_left, nodes.children_right])
         return _Tree(

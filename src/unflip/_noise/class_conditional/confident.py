@@ -16,7 +16,7 @@ from unflip._noise.settings import SETTINGS
 def confident_rows(
     candidates: Candidates, proba: FloatArray, weights: FloatArray, labels: Labels
 ) -> FloatArray:
-    """Return the weights of each class's more confident half, in that class's slot."""
+    """Return the weights of each class's more confident half, in that class's candidate."""
     best, rank, sizes = _rank_in_class(candidates, proba, weights)
     is_confident = rank < SETTINGS.confident_share * sizes[best]
     return candidates.marks(best) * (weights * is_confident * labels.is_given)
@@ -66,7 +66,7 @@ def _rank_in_class(
     """Return each row's likeliest class, the weight of its surer rows, and each class's weight."""
     best = candidates.best_class(proba)
     order = np.argsort(2.0 * best - candidates.best_value(proba))
-    sizes = np.bincount(best, weights, candidates.n_kinds).astype(float)
+    sizes = np.bincount(best, weights, candidates.n_codes).astype(float)
     before = np.empty(len(order))
     before[order] = weights[order].cumsum(dtype=float) - weights[order]
     return best, before - (sizes.cumsum() - sizes)[best], sizes

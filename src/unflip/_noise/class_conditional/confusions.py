@@ -26,7 +26,7 @@ class Confusions:
         arrivals += arrivals.mean() + 1
         self._destinations = arrivals / arrivals.sum()
         # A class is no destination for itself.
-        self._room = 1 - np.append(self._destinations, 0)[: candidates.n_kinds]
+        self._room = 1 - np.append(self._destinations, 0)[: candidates.n_codes]
         room = self._room.astype(np.float32).take(candidates.classes)
         prior = self._destinations.astype(np.float32).take(given) / room
         hits = evidence.cell_sums(mistakes)
@@ -35,7 +35,7 @@ class Confusions:
         self._terms = hits, totals - mistakes, prior
 
     def shares(self, strength: float) -> FloatArray:
-        """Return P(the row's label | the slot's class, a wrong label), (n_slots, n_rows)."""
+        """Return P(the row's label | the candidate, a wrong label), (n_candidates, n_rows)."""
         return _shrunk(*self._terms, strength)
 
     def best_strength(self, split: Split, near: float) -> float:
@@ -65,7 +65,7 @@ class Confusions:
         )
 
     def matrix(self, rates: FloatArray, strength: float) -> FloatArray:
-        """Return T, (n_kinds, n_classes), given each class's rate of wrong labels."""
+        """Return T, (n_codes, n_classes), given each class's rate of wrong labels."""
         candidates = self._evidence.candidates
         matrix = candidates.tabulate(self._mistakes, self._evidence.cells)
         matrix += np.outer(strength / self._room, self._destinations)

@@ -11,9 +11,9 @@ from unflip._noise.batch import Batch
 
 
 class Evidence:
-    """Weighted rows and their labels, laid out by slot as (n_slots, n_rows).
+    """Weighted rows and their labels, laid out by candidate as (n_candidates, n_rows).
 
-    With `rate` the chance that a slot's class gets a wrong label, and `shares` the chance that a
+    With `rate` the chance that a candidate gets a wrong label, and `shares` the chance that a
     wrong label is this row's, the likelihood is `right · (1 − rate) + wrong(shares) · rate`.
     """
 
@@ -27,11 +27,11 @@ class Evidence:
         self.right = self.allowed * self._agrees
 
     def wrong(self, shares: FloatArray) -> FloatArray:
-        """Return the likelihood if the slot's class got a wrong label; 1 without a given label."""
+        """Return the likelihood if the candidate got a wrong label; 1 without a given label."""
         return self.allowed * (self.differs * shares + ~self.labels.is_given)
 
     def likelihood(self, rates: FloatArray, shares: FloatArray) -> FloatArray:
-        """Return P(the given label | the slot's class), leaving any verified label aside."""
+        """Return P(the given label | the candidate), leaving any verified label aside."""
         rate = rates.astype(np.float32).take(self.candidates.classes)
         likelihood: FloatArray = self.differs * shares * rate + self._agrees * (1 - rate)
         likelihood[:, ~self.labels.is_given] = 1
@@ -46,7 +46,7 @@ class Evidence:
         return Split(right, wrong, self.weights)
 
     def cell_sums(self, values: FloatArray) -> FloatArray:
-        """Give each slot the sum of `values` over the slots of the same class and label."""
+        """Give each candidate the sum of `values` over those of the same class and label."""
         sums = np.bincount(self._cell_numbers.ravel(), values.ravel())
         return sums.astype(np.float32).take(self._cell_numbers)
 
@@ -64,14 +64,14 @@ class Evidence:
 
 
 class Split(NamedTuple):
-    """A row's labels have the chance `right + Σ_slots wrong · shares`."""
+    """A row's labels have the chance `right + Σ_candidates wrong · shares`."""
 
     right: FloatArray  # (n_rows,)
-    wrong: FloatArray  # (n_slots, n_rows)
+    wrong: FloatArray  # (n_candidates, n_rows)
     weights: FloatArray
 
     def mistakes(self, shares: FloatArray) -> FloatArray:
-        """Return the weighted posterior in the slots that would make the given label wrong."""
+        """Return the weighted posterior in the candidates that would make the given label wrong."""
         joint = self.wrong * shares
         joint *= self.weights / (self.right + joint.sum(axis=0))
         return joint

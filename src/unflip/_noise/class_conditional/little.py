@@ -40,7 +40,10 @@ class LittleNoise(KnownMatrix):
 
     def odds(self, batch: Batch, proba: FloatArray) -> FloatArray:
         """Return the odds that each row's label is wrong."""
-        candidates, masses = batch.candidates, proba * batch.candidates.by_slot(self.class_factors)
+        candidates, masses = (
+            batch.candidates,
+            proba * batch.candidates.by_candidate(self.class_factors),
+        )
         is_label = candidates.marks(batch.labels.given)
         own, others = (masses * is_label).sum(axis=0), masses * (1 - is_label)
         best = candidates.scores(others).max(axis=0)

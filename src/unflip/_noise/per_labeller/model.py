@@ -41,7 +41,7 @@ class PerLabeller:
         return self.panel.likelihood(labels)
 
     def weigh(self, batch: Batch, proba: FloatArray, likelihood: FloatArray) -> FloatArray:
-        """Apply Bayes' rule, and discount the log-odds for all that the witnesses share."""
+        """Apply Bayes' rule, and discount the log-odds for what votes and features share."""
         shares, tally = self.panel.labellers.class_shares, self.panel.tally(batch.labels)
         effect = design_effect(tally.sizes, self.panel.correlation)
         logs = np.log(likelihood * shares[:, None] + np.finfo(float).tiny) / effect

@@ -53,6 +53,7 @@ class VoteSettings:
     # A labeller's accuracy. The model's opinion counts for so many of its rows verified: the first
     # where it votes alone or beside rules, and the second among many others. Tuned for coverage.
     model_rows: tuple[float, float] = (1.0, 20.0)
+    doubt_bias: float = 0.3  # of an accuracy, for each unit of p (1 − p): p is cautious by design
     least_variance: float = 0.01  # of a vote's residual: a sample with no mistake rules none out
 
     # Remarks on a labeller, and the standard errors by which each must hold
