@@ -22,7 +22,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import KFold
 from sklearn.naive_bayes import MultinomialNB
 
-from unflip._core.labels import count_pairs
+from unflip._core.encoding import count_pairs
 from unflip._survey.estimator import estimate_table, wilson_interval
 from unflip._survey.ratios import divide
 from unflip.evaluation import corrected_report

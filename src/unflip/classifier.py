@@ -12,7 +12,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from unflip._core.labels import Labels, pandas_index, read_labels
+from unflip._core.encoding import pandas_index
+from unflip._core.labels import Labels, read_labels
 from unflip._core.matrix import read_transition_matrix
 from unflip._core.progress import progress_bar, report_progress
 from unflip._core.seeds import MAX_SEED

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from unflip._core.labels import MISSING, count_pairs, describe, read_labels
+from unflip._core.encoding import MISSING, count_pairs, describe
+from unflip._core.labels import read_labels
 
 CONTAINERS = [list, tuple, np.array, pd.Series, pd.Categorical, pl.Series, pd.array, pd.DataFrame]
 CLASS_SETS = [

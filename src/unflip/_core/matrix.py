@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from unflip._core.labels import describe, match_names
+from unflip._core.encoding import describe, match_names
 from unflip._core.probabilities import column_names
 from unflip._core.types import FloatArray, LabelArray
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from unflip._core.blocks import row_blocks
-from unflip._core.labels import describe, match_names
+from unflip._core.encoding import describe, match_names
 from unflip._core.types import FloatArray, IntArray, LabelArray
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from unflip._core.labels import MISSING, encode_columns, pandas_index
+from unflip._core.encoding import MISSING, encode_columns, pandas_index
 from unflip._core.types import FloatArray, IntArray, LabelArray
 
 if TYPE_CHECKING:

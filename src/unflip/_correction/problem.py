@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unflip._core.labels import MISSING, Labels
+from unflip._core.encoding import MISSING
+from unflip._core.labels import Labels
 from unflip._core.types import BoolArray, Classifier, Features, FloatArray
 from unflip._correction.temperature import fit_sharpness, sharpen
 from unflip._learners.external.arguments import FitArguments

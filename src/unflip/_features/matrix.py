@@ -10,7 +10,7 @@ from scipy import sparse
 
 from unflip._cells.notation import Notation
 from unflip._core.blocks import row_blocks
-from unflip._core.labels import describe
+from unflip._core.encoding import describe
 from unflip._core.threads import map_threads
 from unflip._core.types import Features, FloatArray
 from unflip._features.embedding import AUTO, Embedding

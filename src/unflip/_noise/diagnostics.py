@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unflip._core.labels import describe
+from unflip._core.encoding import describe
 from unflip._core.types import FloatArray, LabelArray
 from unflip._noise.batch import Batch
 from unflip._noise.settings import SETTINGS

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unflip._core.labels import Labels, pandas_index, read_labels
+from unflip._core.encoding import pandas_index
+from unflip._core.labels import Labels, read_labels
 from unflip._core.matrix import read_transition_matrix
 from unflip._core.probabilities import column_names, is_dask, read_probabilities
 from unflip._core.similarity import Similarity

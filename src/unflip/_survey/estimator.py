@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from unflip._core.encoding import count_pairs
 from unflip._core.estimate import Estimate
-from unflip._core.labels import count_pairs
 from unflip._core.matrix import normalize_rows
 from unflip._core.types import FloatArray, IntArray
 from unflip._survey.ratios import (

@@ -9,7 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from unflip._core.labels import MISSING, Labels
+from unflip._core.encoding import MISSING
+from unflip._core.labels import Labels
 from unflip._learners.base import Fit, Learner
 from unflip._learners.task import Task
 from unflip._noise.combiner import Combiner, ProbaStacking

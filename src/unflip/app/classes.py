@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from unflip._cells.labels import labels_in, marks_a_place, parse_cell
 from unflip._cells.text import Cells, as_text, distinct, fold, tidy
-from unflip._core.labels import MISSING, describe
+from unflip._core.encoding import MISSING, describe
 from unflip._core.types import IntArray, LabelArray
 from unflip.app.limits import MAX_CLASSES, MAX_LABEL_LENGTH, check_limit
 from unflip.app.options import Spellings

@@ -8,7 +8,7 @@ import pandas as pd
 
 from unflip._cells.notation import Notation
 from unflip._cells.text import as_text
-from unflip._core.labels import MISSING
+from unflip._core.encoding import MISSING
 from unflip._features.building import Encoded
 from unflip._features.encoders import Category, Date, Flag, Number
 from unflip._features.selection import Choice, choose_encoders

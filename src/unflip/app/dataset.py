@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from unflip._cells.text import distinct_folded, is_plain, matches
-from unflip._core.labels import MISSING
+from unflip._core.encoding import MISSING
 from unflip._core.types import IntArray, LabelArray
 from unflip.app.labelled import LabelledTable, read_labelled
 from unflip.app.options import AuditOptions

@@ -8,8 +8,8 @@ import pandas as pd
 from PIL import Image
 from sklearn.datasets import load_digits
 
+from unflip._core.encoding import count_pairs
 from unflip._core.estimate import Estimate
-from unflip._core.labels import count_pairs
 from unflip._core.matrix import normalize_rows
 from unflip.app.audit import run_audit
 from unflip.app.invocation import audit_command, review_command

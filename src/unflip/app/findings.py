@@ -6,7 +6,8 @@ from typing import cast
 
 import numpy as np
 
-from unflip._core.labels import MISSING, read_labels
+from unflip._core.encoding import MISSING
+from unflip._core.labels import read_labels
 from unflip._core.progress import report_progress
 from unflip._core.seeds import MAX_SEED
 from unflip._core.types import FloatArray, IntArray

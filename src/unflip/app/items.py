@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from unflip._cells.text import Cells, as_text, distinct, is_filled, is_plain, tidy
-from unflip._core.labels import describe
+from unflip._core.encoding import describe
 from unflip._core.types import IntArray
 from unflip.app.tables import Table
 

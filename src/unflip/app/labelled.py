@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from unflip._cells.text import Cells
-from unflip._core.labels import MISSING
+from unflip._core.encoding import MISSING
 from unflip._core.types import IntArray
 from unflip._core.votes import Votes
 from unflip.app.classes import Classes, find_classes

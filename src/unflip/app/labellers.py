@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from unflip._core.labels import describe
+from unflip._core.encoding import describe
 from unflip.app.terminal import count
 from unflip.app.writing import write_table
 from unflip.audit import LabelAudit

@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 
 from unflip._cells.notation import Notation
 from unflip._cells.text import is_filled
-from unflip._core.labels import MISSING, Labels
+from unflip._core.encoding import MISSING
+from unflip._core.labels import Labels
 from unflip._core.progress import report_progress
 from unflip._core.types import Features, FloatArray, IntArray
 from unflip._features.images import ImageEmbedding

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from unflip._cells.notation import Notation
-from unflip._core.labels import describe
+from unflip._core.encoding import describe
 from unflip._core.probabilities import read_probabilities
 from unflip._core.types import FloatArray
 from unflip.app.classes import Classes

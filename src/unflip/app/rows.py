@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from unflip._core.blocks import row_blocks
-from unflip._core.labels import MISSING
+from unflip._core.encoding import MISSING
 from unflip._core.types import IntArray, LabelArray
 from unflip.app.dataset import Dataset
 from unflip.app.findings import Findings

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unflip._core.encoding import count_pairs
 from unflip._core.estimate import Estimate
-from unflip._core.labels import count_pairs
 from unflip._core.types import FloatArray
 from unflip.app.dataset import Dataset
 from unflip.app.findings import Findings

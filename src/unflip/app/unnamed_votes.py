@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from unflip._cells.text import distinct_folded, is_plain, spread
-from unflip._core.labels import describe
+from unflip._core.encoding import describe
 from unflip.app.items import first_filled, tidy_values
 from unflip.app.options import AuditOptions
 from unflip.app.tables import Table

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from unflip._cells.text import Cells, as_text
-from unflip._core.labels import MISSING
+from unflip._core.encoding import MISSING
 from unflip._core.votes import Votes
 from unflip.app.classes import Classes, find_classes
 from unflip.app.items import by_item, item_rows, tidy_values

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from unflip._cells.text import as_text, distinct, tidy
-from unflip._core.labels import MISSING, describe
+from unflip._core.encoding import MISSING, describe
 from unflip._core.types import IntArray
 from unflip.app.dataset import Dataset
 from unflip.app.findings import Findings

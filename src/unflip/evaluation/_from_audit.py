@@ -7,8 +7,8 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from unflip._core.encoding import describe, match_names
 from unflip._core.estimate import Estimate
-from unflip._core.labels import describe, match_names
 from unflip._core.types import FloatArray, LabelArray
 from unflip._survey.ratios import Ratio, TableEstimate, Z, divide, possible_range, summarize
 from unflip.evaluation._from_matrix import estimate_from_matrix

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unflip._core.labels import count_pairs
+from unflip._core.encoding import count_pairs
 from unflip._core.types import FloatArray
 from unflip._survey.design import looks_uniform
 from unflip._survey.estimator import estimate_table, one_hot

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unflip._core.labels import describe, encode_columns, refuse_missing
+from unflip._core.encoding import describe, encode_columns, refuse_missing
 from unflip._core.matrix import invert, read_transition_matrix
 from unflip._core.types import Classifier, Features, FloatArray, LabelArray
 from unflip._survey.ratios import divide

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unflip._core.blocks import row_blocks
-from unflip._core.labels import count_pairs, encode_columns, read_labels, refuse_missing
+from unflip._core.encoding import count_pairs, encode_columns, refuse_missing
+from unflip._core.labels import read_labels
 from unflip._core.types import BoolArray, FloatArray, IntArray, LabelArray
 
 BLOCK_ROWS = 2**19  # enough to pay for the K × K counts of each block

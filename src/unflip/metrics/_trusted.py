@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from unflip._core.blocks import row_blocks
-from unflip._core.labels import count_pairs, describe, encode_columns, refuse_missing
+from unflip._core.encoding import count_pairs, describe, encode_columns, refuse_missing
 from unflip._core.matrix import normalize_rows
 from unflip._core.probabilities import read_probabilities
 from unflip._core.threads import map_threads

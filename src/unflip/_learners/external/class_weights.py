@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import TunedThresholdClassifierCV
 
-from unflip._core.labels import describe
+from unflip._core.encoding import describe
 from unflip._core.types import Classifier, FloatArray, LabelArray
 from unflip._learners.external.parameters import stated_values
 from unflip._learners.external.pipelines import final_step

@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
-from unflip._core.labels import describe
+from unflip._core.encoding import describe
 from unflip._core.sampling import draw_by_weight
 from unflip._core.seeds import MAX_SEED
 from unflip._core.types import Classifier, Features, FloatArray, IntArray, LabelArray, Seed

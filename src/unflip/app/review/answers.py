@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from unflip._core.labels import MISSING
+from unflip._core.encoding import MISSING
 from unflip._core.types import BoolArray, FloatArray, IntArray
 from unflip.app.classes import Classes
 from unflip.app.review.identity import locate, relabelled_as

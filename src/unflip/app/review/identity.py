@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from unflip._cells.text import Cells, as_text, distinct, matches
-from unflip._core.labels import MISSING, describe
+from unflip._core.encoding import MISSING, describe
 from unflip._core.types import FloatArray, IntArray
 from unflip.app.classes import Classes
 from unflip.app.labelled import RESULT_COLUMNS, LabelledTable

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from unflip._cells.text import as_text, is_filled, tidy
-from unflip._core.labels import MISSING
+from unflip._core.encoding import MISSING
 from unflip.app.labelled import LabelledTable
 from unflip.app.options import Source
 from unflip.app.review.answers import new_classes

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import pyarrow as pa
 
 from unflip._cells.text import as_text
-from unflip._core.labels import MISSING
+from unflip._core.encoding import MISSING
 from unflip.app.classes import Classes
 from unflip.app.invocation import options_from_json, options_to_json
 from unflip.app.review.log import Edition, Log

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from unflip._core.encoding import MISSING
 from unflip._core.estimate import Estimate
-from unflip._core.labels import MISSING
 from unflip._core.types import Seed
 from unflip.app.review.answers import Answers, new_classes
 from unflip.app.review.log import Entry, Kind, Log

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from unflip._cells.text import fold, tidy
-from unflip._core.labels import MISSING, describe
+from unflip._core.encoding import MISSING, describe
 from unflip.app.classes import Classes
 from unflip.app.limits import MAX_LABEL_LENGTH, check_limit
 from unflip.app.review.log import Kind

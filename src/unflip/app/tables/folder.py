@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from unflip._core.labels import describe
+from unflip._core.encoding import describe
 from unflip._pictures.paths import is_picture_name
 from unflip.app.options import Source
 from unflip.app.tables.table import Table

@@ -13,7 +13,7 @@ import python_calamine
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from unflip._cells.text import cell_text
-from unflip._core.labels import describe
+from unflip._core.encoding import describe
 from unflip.app.limits import MAX_SHEET_CELLS, check_limit, check_unpacked_size
 from unflip.app.options import Source
 from unflip.app.tables.grid import read_head

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from unflip._cells.text import Cells
-from unflip._core.labels import describe
+from unflip._core.encoding import describe
 from unflip._core.types import IntArray
 from unflip.app.limits import MAX_CELL_LENGTH, MAX_COLUMNS, check_limit
 

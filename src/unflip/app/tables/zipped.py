@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from unflip._cells.text import as_text
-from unflip._core.labels import describe
+from unflip._core.encoding import describe
 from unflip.app.limits import check_unpacked_size
 from unflip.app.options import Source
 from unflip.app.tables.annotations import ITEM, LABELLER
