@@ -39,6 +39,7 @@ def can_run(arguments):
     inputs = [word for before, word in pairwise(arguments) if before != "--out"]
     return (
         all(Path(word).exists() for word in inputs if re.search(r"\.[a-z]+$|^\[|^[A-Z]+$", word))
+        and (arguments[0] != "audit" or Path(arguments[1]).exists())  # it may be a folder
         and arguments[0] != "review"  # it serves until it is stopped
         and not {"|", ">", "&&"} & set(arguments)
         and ("--embed" not in arguments or os.environ.get("UNFLIP_TEST_DOWNLOADS") == "1")

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from unflip.classifier import NoisyLabelClassifier, load_model
 
 __all__ = ["Estimate", "LabelAudit", "NoisyLabelClassifier", "Votes", "audit_labels", "load_model"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `unflip --help` does not wait for scikit-learn.
 _HOMES = {

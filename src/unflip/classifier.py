@@ -76,7 +76,7 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         ``T[i, j]``, the chance that a row of true class i carries the label j.
     audit_ : LabelAudit
         The audit of the training labels.
-    column_codes_ : dict of str to str
+    column_kinds_ : dict of str to str
         What the built-in learner read each column of a table as, or why it left it out.
     estimator_ : object
         The corrected fit of `estimator`, to positions in `classes_`, or the built-in model.
@@ -168,11 +168,11 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.classes_, self.transition_matrix_ = labels.classes, self.audit_.transition_matrix
         self._has_signal = noise.has_signal
         if encoded is None:
-            self.estimator_, self.column_codes_ = corrected_estimator(self._ensemble), {}
+            self.estimator_, self.column_kinds_ = corrected_estimator(self._ensemble), {}
         else:
             fitted = self._ensemble, self.transition_matrix_, noise.has_signal
             self.estimator_ = Model(self.classes_, encoded.columns, *fitted)
-            self.column_codes_ = encoded.used | encoded.left_out
+            self.column_kinds_ = encoded.used | encoded.left_out
         return self
 
     @property

@@ -141,7 +141,7 @@ def test_a_changed_file_is_embedded_again_and_a_changed_network_refused(paint, n
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.undo()
     monkeypatch.setitem(sys.modules, "unflip._pictures.network", None)
-    with pytest.raises(ValueError, match=r"unflip\[images\]"):
+    with pytest.raises(ValueError, match=r"`images` extra"):
         ImageEmbedding.fit("file", str(Path(__file__).parent))
 
 

@@ -130,7 +130,7 @@ def _loading(model: str, advice: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError:
         raise ValueError(
-            'Embedding pictures needs the `images` extra: pip install "unflip[images]".'
+            "Embedding pictures needs the `images` extra: pip install '.[images]' in a clone."
         ) from None
     except Exception as error:  # the hub's, timm's and PyTorch's errors share no base
         reason = str(error).strip().partition("\n")[0]

@@ -17,8 +17,8 @@ from unflip._noise.calibration import Calibration
 from unflip._noise.candidates import Candidates
 from unflip._noise.model import with_verified
 from unflip._noise.objective import calibrate
+from unflip._noise.settings import SETTINGS
 
-SHARE = 0.65  # tuned
 LEAST = np.float32(1e-20)
 
 
@@ -33,7 +33,9 @@ class SelfTrainingBlend:
     def fit(cls, batch: Batch, likelihood: FloatArray) -> Self:
         """Calibrate the batch's one source to the labels, by the first round's likelihood."""
         likelihood = with_verified(likelihood, batch.labels, batch.candidates)
-        return cls(calibrate(Calibration.start(batch), batch, likelihood)[0], SHARE)
+        return cls(
+            calibrate(Calibration.start(batch), batch, likelihood)[0], SETTINGS.self_trained_share
+        )
 
     def proba(
         self, candidates: Candidates, before: FloatArray, scores: Mapping[str, FloatArray]

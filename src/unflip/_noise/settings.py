@@ -70,6 +70,8 @@ class Settings:
     little_share: float = 0.5
     balance: float = 0.5  # the power of the label shares that the margin's scores are divided by
 
+    self_trained_share: float = 0.65  # of the second round's scores, in a geometric mean
+
     # A new batch
     earlier_rows: float = 10  # a class, that the earlier T counts for
     earlier_guess_rows: float = 0.1  # a class, so that labels that were clean may still go wrong

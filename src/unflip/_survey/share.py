@@ -16,6 +16,8 @@ from unflip._survey.estimator import (
     wilson_interval,
 )
 
+GUESS_ROWS = 100  # the drawn rows that a model is worth once it has learned from the answers. Tuned
+
 
 def estimate_count(
     sample: Sample, is_faulty: BoolArray, guess: FloatArray, is_open: BoolArray
@@ -32,8 +34,11 @@ def estimate_count(
     mean_guess = float(guess[sample.is_reached].mean())
     share = estimate_share(is_faulty, guess[sample.rows], sample.weights, mean_guess, n_reached)
     n_known = n_reached * (1 - sample.silent_share)
+    # The interval is the sample's alone. Within it, a small sample's own value is the worse guess.
+    trust = len(sample.rows) / (len(sample.rows) + GUESS_ROWS)
+    likeliest = np.clip(trust * share.value + (1 - trust) * mean_guess, share.low, share.high)
     return Estimate(
-        value + n_reached * share.value,
+        value + n_reached * float(likeliest),
         n_known * share.low,
         n_known * share.high + sample.n_unknown,
     )

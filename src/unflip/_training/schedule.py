@@ -43,14 +43,12 @@ def train(task: Task, learner: Learner, model: NoiseModel) -> tuple[Ensemble, No
         noise = fit_to(stages) if is_clean else _blend(noise, fit)
 
     task.report("Fitting to all rows", 0.8)
-    combiner, fits = (
-        noise.combiner,
-        {name: fit for own in stages.values() for name, fit in own.items()},
-    )
-    corrected = combiner.proba({name: fit.held_out for name, fit in fits.items()}).argmax(axis=1)
+    fits = {name: fit for own in stages.values() for name, fit in own.items()}
+    held_out = {name: fit.held_out for name, fit in fits.items()}
+    corrected = noise.combiner.proba(held_out).argmax(axis=1)
     members = {name: fit.finish() for name, fit in fits.items()}
     trained_on = {name: target for target, own in stages.items() for name in own}
-    ensemble = Ensemble(learner.view, members, trained_on, combiner)
+    ensemble = Ensemble(learner.view, members, trained_on, noise.combiner)
     return ensemble, replace(noise, predictions=Predictions(uncorrected, corrected))
 
 

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 if find_spec("torch") is None:
     raise ModuleNotFoundError(
-        'unflip.torch needs PyTorch: pip install "unflip[torch]".', name="torch"
+        "unflip.torch needs PyTorch: pip install '.[torch]' in a clone.", name="torch"
     )
 
 from unflip.torch._backward import BackwardCorrectionLoss

@@ -51,18 +51,12 @@ class Confusions:
             np.ascontiguousarray(values[..., ::stride]) for values in (*terms, *split)
         )
 
-        def log_likelihood(at: int) -> float:
-            return Split(*parts).log_likelihood(
-                _shrunk(hits, totals, prior, SETTINGS.strengths[at])
-            )
+        strengths = SETTINGS.strengths
 
-        return float(
-            SETTINGS.strengths[
-                climb(
-                    log_likelihood, len(SETTINGS.strengths), bisect_left(SETTINGS.strengths, near)
-                )
-            ]
-        )
+        def log_likelihood(at: int) -> float:
+            return Split(*parts).log_likelihood(_shrunk(hits, totals, prior, strengths[at]))
+
+        return strengths[climb(log_likelihood, len(strengths), bisect_left(strengths, near))]
 
     def matrix(self, rates: FloatArray, strength: float) -> FloatArray:
         """Return T, (n_codes, n_classes), given each class's rate of wrong labels."""

@@ -51,10 +51,8 @@ class KnownMatrix(NoiseModel):
         """Fit the calibration alone."""
         labels, candidates = batch.labels, batch.candidates
         model = KnownMatrix(candidates.extend(self.matrix), unrecognised=unrecognised_shares(batch))
-        likelihood, start = (
-            model.likelihood(labels, candidates),
-            Calibration.start(batch, self.matrix),
-        )
+        likelihood = model.likelihood(labels, candidates)
+        start = Calibration.start(batch, self.matrix)
         calibration, proba = calibrate(start, batch, with_verified(likelihood, labels, candidates))
         return NoiseEstimate(model, calibration, proba, likelihood, diagnostics.has_signal(batch))
 

@@ -26,9 +26,7 @@ class LittleNoise(KnownMatrix):
     Bayes' rule under symmetric noise.
     """
 
-    class_factors: FloatArray = field(
-        kw_only=True
-    )  # rules and tired people lean to the common labels
+    class_factors: FloatArray = field(kw_only=True)  # mistakes lean to the common labels
     scale: float = 1.0
 
     def weigh(self, batch: Batch, proba: FloatArray, likelihood: FloatArray) -> FloatArray:

@@ -30,10 +30,8 @@ def rescale_if_better(
 ) -> NoiseEstimate:
     """Fit one learner's map and the noise by turns; return `fitted` unless that is far better."""
     candidates, ((name, scores),) = batch.candidates, batch.scores.items()
-    n_rows, least_rows = (
-        min(len(batch.rows), MAP_ROWS),
-        SETTINGS.scaling_rows_a_parameter * candidates.n_classes**2,
-    )
+    n_rows = min(len(batch.rows), MAP_ROWS)
+    least_rows = SETTINGS.scaling_rows_a_parameter * candidates.n_classes**2
     if candidates.n_classes == 2 or not candidates.is_complete or least_rows > n_rows:
         return fitted
     # Most maps gain nothing, which fewer rows show.
