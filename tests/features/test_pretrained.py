@@ -107,7 +107,7 @@ def test_an_embedding_adds_to_tfidf_and_a_file_starts_no_download(hub, tmp_path,
     rng, kinds = np.random.default_rng(0), ["puppy", "kitten", "an eel", "an owl"]
     texts = [f"{kinds[row % 4]} {rng.integers(10**5)} {rng.integers(10**5)}" for row in range(160)]
     model = NoisyLabelClassifier(embed=True, random_state=0).fit(texts, np.arange(160) % 4)
-    assert model.column_codes_ == {"x0": "text and embedded text"}
+    assert model.column_kinds_ == {"x0": "text and embedded text"}
     model.save(path := tmp_path / "m.unflip")
 
     hub.downloaded.clear()
