@@ -119,8 +119,8 @@ def _corrupt(
     matrix = _read_noise(noise, truth.classes, rng)
     redrawn = np.flatnonzero(rng.random_sample(len(truth)) < ratio)
     classes = _typed_like(truth.classes, y)
-    noisy = classes[truth.given]
-    noisy[redrawn] = classes[_draw(matrix, truth.given[redrawn], rng)]
+    noisy = classes.take(truth.given)
+    noisy[redrawn] = classes.take(_draw(matrix, truth.given.take(redrawn), rng))
     return noisy
 
 
@@ -138,7 +138,17 @@ def _draw(matrix: FloatArray, codes: IntArray, rng: np.random.RandomState) -> In
     edges = np.rint(edges / edges[:, -1:] * RESOLUTION).astype(np.int64)
     edges += RESOLUTION * np.arange(len(matrix))[:, None]
     marks = RESOLUTION * codes + rng.randint(RESOLUTION, size=len(codes), dtype=np.int64)
-    return np.searchsorted(edges.ravel(), marks, side="right") - len(matrix) * codes
+    return _search(edges.ravel(), marks) - len(matrix) * codes
+
+
+def _search(edges: IntArray, marks: IntArray) -> IntArray:
+    """Count the edges up to each mark. A table settles the marks in stretches that hold no edge."""
+    shift = int(edges[-1] // (len(marks) // 2 + 1)).bit_length()
+    before = np.bincount(edges >> shift)
+    found = np.where(before, -1, before.cumsum()).take(marks >> shift)
+    unsettled = np.flatnonzero(found < 0)
+    found[unsettled] = np.searchsorted(edges, marks[unsettled], side="right")
+    return np.asarray(found)
 
 
 def _typed_like(classes: LabelArray, y: Any) -> LabelArray:

@@ -4,12 +4,17 @@ A sample brackets each column's answer. The pass counts what lies above the brac
 what lies inside it (Floyd and Rivest, 1975), so memory grows more slowly than the table.
 """
 
+from typing import Any
+
 import numpy as np
 
+from unflip._core.blocks import row_blocks
 from unflip._core.probabilities import Probabilities
+from unflip._core.threads import map_threads
 from unflip._core.types import FloatArray, IntArray
 
 SMALLEST_SAMPLE = 2048
+BLOCK_CELLS = 2**18  # threads would wait for each other between smaller ones
 
 
 class ColumnSelector:
@@ -39,23 +44,29 @@ class ColumnSelector:
         margin = deviations * np.sqrt(expected + 1)
         high, high_rows = self._sample_at(sample, np.floor(expected - margin).astype(int))
         low, low_rows = self._sample_at(sample, np.ceil(expected + margin).astype(int))
-        n_columns = len(sample)
-        counts = np.zeros(4 * n_columns, np.intp)
-        kept, lows = [], low
-        for block_rows, block in self._proba.blocks():
-            scores = _scores(block, mixing).ravel()
-            if len(lows) != len(scores):
-                lows = np.tile(low, len(block))  # quicker than broadcasting along short rows
-            cells = np.flatnonzero(scores >= lows)
+        n_columns, blocks = (
+            len(sample),
+            list(row_blocks(len(self._proba), len(sample), BLOCK_CELLS)),
+        )
+        lows = np.tile(low, blocks[0].stop)  # quicker than broadcasting along short rows
+
+        def sift(block: slice) -> tuple[IntArray, tuple[Any, ...]]:
+            scores = _scores(self._proba.take(range(block.start, block.stop)), mixing).ravel()
+            cells = np.flatnonzero(scores >= lows[: len(scores)])
             values, rows = scores[cells], cells // n_columns
             columns = cells - rows * n_columns
             # 0 at the low end, 1 inside, 2 at the high end, 3 above. Ties at an end, of which
             # trees give very many, are only counted: the sample already holds one of their rows.
             top = high[columns]
             place = np.where(values >= top, 2 + (values > top), values > low[columns])
-            counts += np.bincount(4 * columns + place, minlength=len(counts))
             inside = np.flatnonzero(place == 1)
-            kept.append((columns[inside], values[inside], rows[inside] + block_rows.start))
+            counts = np.bincount(4 * columns + place, minlength=4 * n_columns)
+            return counts, (columns[inside], values[inside], rows[inside] + block.start)
+
+        counts, kept = np.zeros(4 * n_columns, np.intp), []
+        for more, inside in map_threads(sift, blocks):
+            counts += more
+            kept.append(inside)
         above, to_high, to_inside, to_low = counts.reshape(-1, 4)[:, ::-1].cumsum(axis=1).T
         if (self._ranks < above).any() or (self._ranks >= to_low).any():
             return None

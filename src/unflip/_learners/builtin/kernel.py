@@ -6,14 +6,14 @@ import numpy as np
 from scipy import linalg
 
 from unflip._core.blocks import row_blocks
-from unflip._core.threads import map_threads
+from unflip._core.threads import map_threads, one_blas_thread
 from unflip._core.types import FloatArray, IntArray
 from unflip._learners.builtin.ridge import Ridge
 from unflip._learners.builtin.settings import SETTINGS
 from unflip._linear.solver import LinearModel
 
 JITTER = 1e-3  # keeps the landmarks' Gram matrix positive definite
-BLOCK_CELLS = 2**19
+BLOCK_CELLS, BAND = 2**19, 256
 
 
 @dataclass(frozen=True)
@@ -49,18 +49,20 @@ class KernelRidge:
     ) -> None:
         chosen = X[rng.permutation(len(X))[: SETTINGS.landmarks]]
         usual_square = 2 * (chosen * feature_scale).var(axis=0).sum() + 1e-12
-        feature_scale = (feature_scale * np.sqrt(SETTINGS.sharpness / usual_square)).astype(
-            np.float32
-        )
+        feature_scale = np.asarray(feature_scale * np.sqrt(SETTINGS.sharpness / usual_square), "f4")
         self._kernel = kernel = Kernel(np.unique(chosen * feature_scale, axis=0), feature_scale)
         exact = kernel.landmarks.astype(float)
-        gram = _similarities(exact, exact) + JITTER * np.eye(len(exact))
-        root = linalg.cholesky(gram, check_finite=False)
-        self._whitening = linalg.lapack.dtrtri(root)[0].astype(np.float32)
+        with one_blas_thread():  # NumPy's threads would still spin while SciPy's start
+            gram = _similarities(exact, exact) + JITTER * np.eye(len(exact))
+            root = linalg.cholesky(gram, check_finite=False)
+            self._whitening = linalg.lapack.dtrtri(root)[0].astype(np.float32)
         features = np.empty((len(X), len(exact)), np.float32)
 
         def fill(rows: slice) -> None:
-            np.matmul(kernel(X[rows]), self._whitening, out=features[rows])
+            values = kernel(X[rows])
+            for end in range(BAND, len(exact) + BAND, BAND):  # the whitening is triangular
+                band = slice(end - BAND, end)
+                np.matmul(values[:, :end], self._whitening[:end, band], out=features[rows, band])
 
         list(map_threads(fill, row_blocks(*features.shape, BLOCK_CELLS)))
         self._ridge = Ridge(features, units, weights)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from unflip._core.blocks import row_blocks
+from unflip._core.threads import map_threads, one_blas_thread
 from unflip._core.types import FloatArray, IntArray
 from unflip._linear.climbing import climb
 from unflip._linear.solver import LinearModel
@@ -25,12 +26,22 @@ class Ridge:
     def __init__(self, features: FloatArray, units: IntArray, weights: FloatArray) -> None:
         self._weights, self._roots = weights, np.sqrt(weights, dtype=np.float32)[:, None]
         self._mean = (weights / weights.sum()).astype(np.float32) @ features
-        features -= self._mean
-        features *= self._roots
-        spectrum, self._axes = linalg.eigh(features.T @ features, driver="evd")
-        self._spectrum = np.maximum(spectrum, 0)
-        for rows in row_blocks(len(features), len(spectrum), BATCH_CELLS):
+        blocks = list(row_blocks(*features.shape, BATCH_CELLS))
+
+        def centre(rows: slice) -> FloatArray:
+            block = features[rows]
+            block -= self._mean
+            block *= self._roots[rows]
+            return block.T @ block
+
+        def rotate(rows: slice) -> None:
             features[rows] = features[rows] @ self._axes
+
+        gram = sum(map_threads(centre, blocks, ahead=2))
+        with one_blas_thread():
+            spectrum, self._axes = linalg.eigh(gram, driver="evd")
+        self._spectrum = np.maximum(spectrum, 0)
+        list(map_threads(rotate, blocks))
         self._basis = features
         self._batches = list(_batches(units, features.shape[1]))
 

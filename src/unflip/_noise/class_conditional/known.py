@@ -90,10 +90,11 @@ class EarlierMatrix(KnownMatrix):
         return NoiseEstimate(model, calibration, proba, likelihood, has_signal=True)
 
 
-def unrecognised_shares(batch: Batch) -> FloatArray:
+def unrecognised_shares(batch: Batch) -> FloatArray | None:
     """Allow for what a learner cannot know of a class with a handful of rows."""
     n_rows = np.bincount(batch.labels.best_known, minlength=batch.labels.n_classes)
-    return (1 / (1 + (n_rows / SETTINGS.recognition_rows) ** 2)).astype(np.float32)
+    shares = 1 / (1 + (n_rows / SETTINGS.recognition_rows) ** 2)
+    return shares.astype(np.float32) if shares.max() > 1e-3 else None  # not worth a pass
 
 
 def _unchanged(batch: Batch) -> Calibration:
