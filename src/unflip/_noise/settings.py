@@ -68,6 +68,7 @@ class Settings:
     # Little noise: under this rate, and under this share of the rows where model and label differ
     little_rate: float = 0.02
     little_share: float = 0.5
+    cell_mistakes: float = 10  # in each cell off T's diagonal, at which T and the margin tie
     balance: float = 0.5  # the power of the label shares that the margin's scores are divided by
 
     self_trained_share: float = 0.65  # of the second round's scores, in a geometric mean

@@ -26,7 +26,7 @@ class Ridge:
     def __init__(self, features: FloatArray, units: IntArray, weights: FloatArray) -> None:
         self._weights, self._roots = weights, np.sqrt(weights, dtype=np.float32)[:, None]
         self._mean = (weights / weights.sum()).astype(np.float32) @ features
-        blocks = list(row_blocks(*features.shape, BATCH_CELLS))
+        blocks = list(row_blocks(len(features), features.shape[1], BATCH_CELLS))
 
         def centre(rows: slice) -> FloatArray:
             block = features[rows]

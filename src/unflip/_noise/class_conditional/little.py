@@ -1,7 +1,8 @@
 """Labels with so little noise that the counted confusions are mostly the model's own mistakes.
 
 T then says next to nothing about which rows are wrong, and would push rows up or down by chance.
-So they keep the order of their margin, and T only sets how many are expected to be wrong.
+So they keep the order of their margin, and T only sets how many are expected to be wrong. With few
+classes, a few dozen mistakes do show which way they go.
 """
 
 from dataclasses import dataclass, field, replace
@@ -28,13 +29,15 @@ class LittleNoise(KnownMatrix):
 
     class_factors: FloatArray = field(kw_only=True)  # mistakes lean to the common labels
     scale: float = 1.0
+    trust: float = 0.0  # the share of T's own posterior, which grows with the mistakes in a cell
 
     def weigh(self, batch: Batch, proba: FloatArray, likelihood: FloatArray) -> FloatArray:
         """Share each row's chance of a wrong label among the other classes, as the features do."""
         is_label, odds = batch.candidates.marks(batch.labels.given), self.odds(batch, proba)
         others = (proba + LEAST) * (1 - is_label)
         found = (is_label + others / others.sum(axis=0) * odds) / (1 + odds)
-        return self.spare_small_classes(batch, np.where(batch.labels.is_given, found, proba))
+        found = self.spare_small_classes(batch, np.where(batch.labels.is_given, found, proba))
+        return found + np.float32(self.trust) * (super().weigh(batch, proba, likelihood) - found)
 
     def odds(self, batch: Batch, proba: FloatArray) -> FloatArray:
         """Return the odds that each row's label is wrong."""
@@ -67,4 +70,6 @@ def by_margin_if_little(estimate: NoiseEstimate, batch: Batch) -> NoiseEstimate:
     odds, scale = little.odds(batch, proba).astype(float), 1.0
     for _ in range(SCALING_STEPS):  # until as many rows are expected to be wrong; at least one
         scale *= max(n_wrong, 1) / (weights @ (scale * odds / (1 + scale * odds)))
-    return estimate._replace(model=replace(little, scale=scale))
+    n_cells = batch.labels.n_classes * (batch.labels.n_classes - 1)
+    trust = n_wrong**2 / (n_wrong**2 + (SETTINGS.cell_mistakes * n_cells) ** 2)
+    return estimate._replace(model=replace(little, scale=scale, trust=float(trust)))
