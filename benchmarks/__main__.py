@@ -22,6 +22,8 @@ PARTS = {
     "review": "the review page and the workbook, with a simulated reviewer",
     "network": "a convolutional network with unflip.torch; needs PyTorch",
     "images": "`unflip audit` on a folder of pictures; needs the `images` extra",
+    "text": "unflip's TF-IDF beside scikit-learn's, and what a pretrained model adds",
+    "evaluation_from_audit": "the same as the next, where an audit has estimated T",
     "evaluation_coverage": "how often a corrected score's interval holds the truth",
 }
 
@@ -30,7 +32,7 @@ def main():
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
         description=f"{__doc__} A part exits with 1 if it misses a target.",
-        epilog="\n".join(f"  {name:21}{text}" for name, text in PARTS.items()),
+        epilog="\n".join(f"  {name:23}{text}" for name, text in PARTS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("part", nargs="?", choices=PARTS, metavar="PART", help="see PART --help")

@@ -39,6 +39,9 @@ NOISE = "unflip._noise.settings:SETTINGS"
 MECHANISMS = {
     "matrix-scaling": Mechanism(f"{NOISE}.scaling_gain", np.inf, ("scores",)),
     "plateau": Mechanism(f"{NOISE}.least_plateau", np.inf, ("scores",), (*SUITES, "network")),
+    "recount": Mechanism(
+        "unflip._noise.verified_settings:VERIFIED.recount_share", 0, ("linear",), ("verified",)
+    ),
     "strong-penalty": Mechanism(
         "unflip._learners.external.linear_learner:STRONG_PENALTY", 1, ("linear",)
     ),

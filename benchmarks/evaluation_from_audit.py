@@ -1,13 +1,10 @@
 """How often `corrected_report` covers the truth when T is estimated by an audit.
 
-    python benchmarks/evaluation_from_audit.py [--repetitions 40]
-
 Logistic regression is audited on 1,000 noisy rows, and scored on 10,000 other noisy rows. Each
 cell reads "coverage, mean width", for the accuracy and then for the precisions and recalls.
 """
 
 import argparse
-import sys
 import warnings
 
 import numpy as np
@@ -64,7 +61,3 @@ def main():
         lowest = min(lowest, means[1:, :, 0].min())
     print(f"\nLowest coverage from an audit {lowest:.0%}; the target is {MIN_COVERAGE:.0%}.")
     return int(lowest < MIN_COVERAGE)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -19,7 +19,8 @@ from sklearn.pipeline import make_union
 
 from unflip import NoisyLabelClassifier
 from unflip._cells.notation import Notation
-from unflip._features.embedding import AUTO, Embedding
+from unflip._features.embedding import Embedding
+from unflip._features.pretrained import AUTO
 from unflip._features.tfidf import MAX_TERMS, Tfidf
 
 MOST_ROWS, TRAINING_SHARE, VERIFIED_SHARE = 2500, 0.7, 0.1

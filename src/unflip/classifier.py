@@ -20,7 +20,7 @@ from unflip._core.seeds import MAX_SEED
 from unflip._core.types import Classifier, Features, FloatArray, LabelArray, Seed
 from unflip._core.votes import refuse_other_order
 from unflip._features.building import Encoded
-from unflip._features.embedding import read_embed
+from unflip._features.pretrained import read_embed
 from unflip._learners.builtin.similarity import similarity_of
 from unflip._learners.external.inputs import (
     fit_features,

@@ -90,7 +90,7 @@ def test_a_cache_that_is_damaged_or_cannot_be_made_is_done_without(tmp_path, mon
 
 
 def test_each_text_is_embedded_once_and_returns_to_its_row(hub, tmp_path):
-    fitted = embedding.Embedding.fit("x", embedding.AUTO)
+    fitted = embedding.Embedding.fit("x", "auto")
     assert hub.downloaded == {embedding.DEFAULT_MODEL: str(tmp_path / "cache" / "models")}
     for _ in range(2):
         vectors = fitted.encode(pa.array(["kitten asleep", "hound", "kitten  asleep", "eel"]), None)

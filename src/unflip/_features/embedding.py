@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,50 +12,20 @@ from unflip._cells.text import Cells, as_text, distinct, tidy
 from unflip._core.threads import allowed_threads
 from unflip._core.types import FloatArray
 from unflip._features.cache import cache_folder, cached_vectors
+from unflip._features.pretrained import Pretrained
 
-AUTO = "auto"  # in place of a name: the default model for what a column holds
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 PROBE = "A short sentence whose vector tells one model from another."
-SAME_MODEL = 0.99  # the least cosine between two probes
 BATCH_TEXTS = 16
 _loaded: dict[str, Any] = {}
 
 
-def read_embed(embed: object) -> str | None:
-    """Check a user's `embed`, and return a model's name or folder, `AUTO` or None."""
-    if embed is None or isinstance(embed, bool):
-        return AUTO if embed else None
-    if not isinstance(embed, str | Path):
-        raise TypeError(f"embed must be True, a model's name or a folder, not {embed!r}.")
-    return str(embed)
-
-
 @dataclass(frozen=True)
-class Embedding:
-    """A text column's embedding model, by hub name or folder."""
+class Embedding(Pretrained):
+    """A text column and its sentence-embedding model."""
 
     kind: ClassVar[str] = "embedded text"
-    column: str
-    model: str
-    probe: FloatArray
-
-    @classmethod
-    def fit(cls, column: str, model: str) -> Self:
-        """Load the model that the user asked for, downloading it if need be."""
-        model = DEFAULT_MODEL if model == AUTO else model
-        model = str(Path(model).resolve()) if Path(model).is_dir() else model
-        return cls(column, model, _embed(_load(model, download=True), [PROBE])[0])
-
-    def moved_to(self, model: str) -> Self:
-        """Take the same model from another place; `AUTO` fetches it from where it came."""
-        moved = self.fit(self.column, self.model if model == AUTO else model)
-        self._check_is_same(moved.probe, moved.model)
-        return moved
-
-    @property
-    def width(self) -> int:
-        """The number of features."""
-        return len(self.probe)
+    default_model: ClassVar[str] = DEFAULT_MODEL
 
     def encode(self, cells: Cells, notation: Notation) -> FloatArray:
         """Return (n_rows, width) vectors. A name read from a model file starts no download."""
@@ -72,10 +42,9 @@ class Embedding:
         vectors = cached_vectors(self.probe, keys, compute, "Embedding the texts")
         return vectors[np.argsort(order)[rows]]
 
-    def _check_is_same(self, probe: FloatArray, place: str) -> None:
-        lengths = np.linalg.norm(probe) * np.linalg.norm(self.probe)
-        if len(probe) != self.width or probe @ self.probe < SAME_MODEL * lengths:
-            raise ValueError(f"{place} is not the model that was trained on, {self.model}.")
+    @staticmethod
+    def _fetch_probe(model: str) -> FloatArray:
+        return np.asarray(_embed(_load(model, download=True), [PROBE])[0])
 
 
 def _embed(model: Any, texts: list[str]) -> FloatArray:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from unflip._cells.notation import Notation
 from unflip._cells.text import Cells
 from unflip._core.types import FloatArray
 from unflip._features.cache import cache_folder, cached_vectors
-from unflip._features.embedding import AUTO, SAME_MODEL
+from unflip._features.pretrained import AUTO, Pretrained
 from unflip._pictures.columns import count_files, read_paths, sample_pictures
 
 if TYPE_CHECKING:
@@ -27,32 +27,11 @@ _MODEL_FILES = ("config.json", "model.safetensors")
 
 
 @dataclass(frozen=True)
-class ImageEmbedding:
-    """A column of paths to pictures, and its network by hub name or folder."""
+class ImageEmbedding(Pretrained):
+    """A column of paths to pictures, and its network."""
 
     kind: ClassVar[str] = "embedded picture"
-    column: str
-    model: str
-    probe: FloatArray
-
-    @classmethod
-    def fit(cls, column: str, model: str) -> Self:
-        """Find the network that the user asked for, downloading it if need be."""
-        model = DEFAULT_IMAGE_MODEL if model == AUTO else model
-        model = str(Path(model).resolve()) if Path(model).is_dir() else model
-        with _loading(model, "Name a timm model, on the Hugging Face hub or in a folder."):
-            return cls(column, model, _probe(_find(model, download=True)))
-
-    def moved_to(self, model: str) -> Self:
-        """Take the same network from another place; `AUTO` fetches it from where it came."""
-        moved = self.fit(self.column, self.model if model == AUTO else model)
-        self._check_is_same(moved.probe, moved.model)
-        return moved
-
-    @property
-    def width(self) -> int:
-        """The number of features."""
-        return len(self.probe)
+    default_model: ClassVar[str] = DEFAULT_IMAGE_MODEL
 
     def encode(self, cells: Cells, notation: Notation) -> FloatArray:
         """Return (n_rows, width) vectors, NaN where there is no picture that can be read."""
@@ -96,9 +75,10 @@ class ImageEmbedding:
         self._check_is_same(network.probe, self.model)
         return network
 
-    def _check_is_same(self, probe: FloatArray, place: str) -> None:
-        if len(probe) != self.width or probe @ self.probe < SAME_MODEL:
-            raise ValueError(f"{place} is not the model that was trained on, {self.model}.")
+    @staticmethod
+    def _fetch_probe(model: str) -> FloatArray:
+        with _loading(model, "Name a timm model, on the Hugging Face hub or in a folder."):
+            return _probe(_find(model, download=True))
 
 
 def is_image_model(embed: str | None) -> bool:

@@ -13,11 +13,12 @@ from unflip._core.blocks import row_blocks
 from unflip._core.encoding import describe
 from unflip._core.threads import map_threads
 from unflip._core.types import Features, FloatArray
-from unflip._features.embedding import AUTO, Embedding
+from unflip._features.embedding import Embedding
 from unflip._features.encoders import Category, Date, Flag, Number
 from unflip._features.frames import as_cells, column_names, split_columns
 from unflip._features.images import ImageEmbedding, is_image_model
-from unflip._features.selection import DenseEncoder, Encoder, Pretrained, Vectors
+from unflip._features.pretrained import AUTO, Pretrained
+from unflip._features.selection import DenseEncoder, Encoder, Vectors
 from unflip._features.tfidf import Tfidf
 
 TEXT_BLOCK_ROWS = 20_000

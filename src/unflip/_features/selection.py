@@ -18,8 +18,7 @@ from unflip._features.encoders import Category, Date, Flag, Number, Vector
 from unflip._features.images import ImageEmbedding, choose_image_encoder, is_image_model
 from unflip._features.tfidf import UNSPACED, Tfidf
 
-Pretrained: TypeAlias = Embedding | ImageEmbedding
-Vectors: TypeAlias = Vector | Pretrained
+Vectors: TypeAlias = Vector | Embedding | ImageEmbedding
 DenseEncoder: TypeAlias = Number | Date | Flag | Category | Vectors
 Encoder: TypeAlias = DenseEncoder | Tfidf
 Choice: TypeAlias = Sequence[Encoder] | str  # a column's encoders, or the reason to leave it out
