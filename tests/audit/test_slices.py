@@ -19,7 +19,7 @@ def table(seed=0):
         "note": pd.Series(notes) + np.where(rng.random(N_ROWS) < 0.12, ", Refund!", ""),
         "city": rng.choice(["Leeds", "York", "Hull", "Bath"], N_ROWS),
         "amount": np.where(rng.random(N_ROWS) < 0.12, np.nan, rng.uniform(0, 600, N_ROWS)),
-        "day": np.datetime64("2024-01-01") + rng.integers(100, size=N_ROWS),
+        "day": np.datetime64("2024-01-01") + rng.integers(100, size=N_ROWS).astype("m8[D]"),
     }
     return pd.DataFrame(columns)
 
