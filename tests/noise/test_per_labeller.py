@@ -228,3 +228,15 @@ def test_held_out_scores_without_signal_neither_judge_votes_nor_bend_predictions
     model = NoisyLabelClassifier(learner, random_state=0).fit(X, votes)
     assert model.score(X, truth) == 1
     assert model.label_posterior_ == pytest.approx(audit_labels(votes).label_posterior, abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_weak_scores_do_not_pass_for_sure_ones_under_heavy_noise(seed):
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(2, size=800)
+    item, worker = np.arange(800).repeat(9), np.tile(np.arange(9), 800)
+    votes = Votes(item, worker, np.where(rng.random(7200) < 0.75, truth[item], 1 - truth[item]))
+    weak = np.where(rng.random(800) < 0.6, truth, 1 - truth) * 0.2 + 0.4
+    alone, beside = audit_labels(votes), audit_labels(votes, weak + 0.01 * rng.normal(size=800))
+    assert error(beside, truth) < error(alone, truth) + 0.01
+    assert beside._fit.model.panel.correlation < alone._fit.model.panel.correlation + 0.1

@@ -52,20 +52,25 @@ class PerLabeller:
         return softmax_columns(logs + news * _lift(proba, shares)).astype(np.float32)
 
     def fit(self, batch: Batch) -> NoiseEstimate:
-        """Fit the labellers beside a first calibration, and then the calibration to them."""
-        first = self._first_proba(batch)
-        if first is None:
-            panel = Panel.fit(self.labels, batch.rows[:0], np.zeros(0))
-        else:
-            shares = np.average(first, axis=1, weights=batch.weights)
-            panel = Panel.fit(self.labels, batch.rows, _lift(first, shares))
+        """Fit the labellers beside a first calibration, and the calibration to them, by turns.
+
+        The first takes weak scores for sure classes under heavy noise. Only the votes correct that.
+        """
+        proba = first = self._first_proba(batch)
+        is_fixed = first is None or self.is_calibrated
+        calibration = Calibration.unchanged(batch.scores, batch.labels.n_classes)
+        for _ in range(1 if is_fixed else VOTES.calibration_rounds):
+            if proba is None:
+                panel = Panel.fit(self.labels, batch.rows[:0], np.zeros(0))
+            else:
+                shares = np.average(proba, axis=1, weights=batch.weights)
+                panel = Panel.fit(self.labels, batch.rows, _lift(proba, shares))
+            likelihood = _held_out_likelihood(panel, batch.labels)
+            if not is_fixed:
+                calibration, _ = calibrate(Calibration.start(batch), batch, likelihood.astype("f4"))
+            proba = calibration.proba(batch.candidates, batch.scores)
+        assert proba is not None
         model = replace(self, fitted=panel, ignores_scores=first is None)
-        likelihood = _held_out_likelihood(panel, batch.labels)
-        if first is None or self.is_calibrated:
-            calibration = Calibration.unchanged(batch.scores, batch.labels.n_classes)
-        else:
-            calibration, _ = calibrate(Calibration.start(batch), batch, likelihood.astype("f4"))
-        proba = calibration.proba(batch.candidates, batch.scores)
         posterior = model.weigh(batch, proba, likelihood) * batch.weights * batch.labels.is_given
         matrix = normalize_rows(batch.candidates.count(posterior, batch.labels.given))
         has_signal = first is not None or bool(votes_of(self.labels).counts.max() > 1)
