@@ -88,7 +88,7 @@ def test_final_labels_are_merged_from_the_votes_until_there_is_evidence_for_othe
     truth = np.arange(600) % 3
     table = np.column_stack([truth, truth])
     table[:30] = (truth[:30, None] + 1) % 3  # both wrong
-    table[30:130, 0], table[130:230, 1] = (truth[30:130] + 1) % 3, (truth[130:230] + 2) % 3
+    table[30:130, 0], table[130:230, 1] = (truth[30:130] + 1) % 3, (truth[130:230] + 1) % 3
     audit = audit_labels(Votes.from_wide(table), np.eye(3)[truth] * 0.97 + 0.01)
     assert (audit.final_label[:30] == table[:30, 0]).all()
     assert (audit.final_label[30:] == truth[30:]).all()

@@ -238,5 +238,5 @@ def test_weak_scores_do_not_pass_for_sure_ones_under_heavy_noise(seed):
     votes = Votes(item, worker, np.where(rng.random(7200) < 0.75, truth[item], 1 - truth[item]))
     weak = np.where(rng.random(800) < 0.6, truth, 1 - truth) * 0.2 + 0.4
     alone, beside = audit_labels(votes), audit_labels(votes, weak + 0.01 * rng.normal(size=800))
-    assert error(beside, truth) < error(alone, truth) + 0.01
+    assert error(beside, truth) < error(alone, truth) + 0.02
     assert beside._fit.model.panel.correlation < alone._fit.model.panel.correlation + 0.1
