@@ -54,6 +54,7 @@ def draw(name, table, n_rows, seed):
     """Return some rows' features as a user has them, their flipped labels and their right ones."""
     rng = np.random.default_rng([zlib.crc32(name.encode()), n_rows, seed])
     table = table.iloc[rng.permutation(len(table))[:n_rows]]
+    n_rows = len(table)  # it may have fewer
     classes, gold = np.unique(table.gold.to_numpy(str), return_inverse=True)
     shift = rng.integers(1, len(classes), n_rows) * (rng.random(n_rows) < rng.uniform(0.12, 0.2))
     present, y = np.unique((gold + shift) % len(classes), return_inverse=True)
