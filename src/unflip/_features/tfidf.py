@@ -33,9 +33,9 @@ class Tokenizer:
     def words(self, text: Cells) -> "_Tokens":
         """Cut texts into folded words."""
         text = fold(pc.utf8_slice_codeunits(text, 0, self.max_characters))
-        lists = pc.utf8_split_whitespace(
-            pc.replace_substring_regex(text, self.stands_alone, r" \0 ")
-        )
+        spaced = pc.replace_substring_regex(text, self.stands_alone, r" \0 ")
+        # After a final space, older Arrows read on past the text, and may keep it in the last word.
+        lists = pc.utf8_split_whitespace(pc.utf8_rtrim_whitespace(spaced))
         tokens, texts = pc.list_flatten(lists), pc.list_parent_indices(lists)
         is_word = pc.not_equal(tokens, "")
         found = distinct(tokens.filter(is_word))
