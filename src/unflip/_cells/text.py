@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 import unicodedata
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -96,9 +97,19 @@ def distinct(text: Cells) -> tuple[Cells, IntArray]:
 
 
 def distinct_folded(cells: Cells) -> tuple[Cells, IntArray]:
-    """Do as `distinct` on the folded column, folding each value only once."""
+    """Do as `distinct` on the folded column."""
+    return _distinct_after(fold, cells)
+
+
+def distinct_tidied(cells: Cells) -> tuple[Cells, IntArray]:
+    """Do as `distinct` on the tidied column."""
+    return _distinct_after(tidy, cells)
+
+
+def _distinct_after(clean: Callable[[Cells], Cells], cells: Cells) -> tuple[Cells, IntArray]:
+    """Clean each written value only once."""
     written, rows = distinct(as_text(cells))
-    values, merged = distinct(fold(written))
+    values, merged = distinct(clean(written))
     return values, merged[rows]
 
 

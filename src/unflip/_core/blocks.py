@@ -2,8 +2,15 @@
 
 from collections.abc import Iterator
 
+from unflip._core.types import Features
+
 BLOCK_CELLS = 2**17
 MIN_BLOCK_ROWS = 512  # fewer would make products with a K × K matrix wait on memory
+
+
+def count_rows(X: Features) -> int:
+    """Return the number of rows in any kind of X."""
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
 def row_blocks(

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from unflip._cells.text import Cells, as_text, distinct, is_filled, is_plain, tidy
+from unflip._cells.text import Cells, distinct_tidied, is_filled, is_plain
 from unflip._core.encoding import describe
 from unflip._core.types import IntArray
 from unflip.app.tables import Table
@@ -14,16 +14,9 @@ from unflip.app.tables import Table
 MOST_VARYING = 0.05  # of the items with several rows, in a column that describes items
 
 
-def tidy_values(cells: Cells) -> tuple[Cells, IntArray]:
-    """Return a column's distinct values, less stray spaces, in order of first appearance."""
-    written, rows = distinct(as_text(cells))
-    values, merged = distinct(tidy(written))
-    return values, merged[rows]
-
-
 def item_rows(table: Table, item: str) -> IntArray:
     """Return each row's item, numbered in order of first appearance."""
-    values, rows = tidy_values(table[item])
+    values, rows = distinct_tidied(table[item])
     if (is_empty := ~is_filled(values)[rows]).any():
         raise ValueError(
             f"{item!r} is empty in row {table.row_numbers[is_empty.argmax()]}. Every vote needs "
@@ -64,7 +57,7 @@ def by_item(
 
 def first_filled(cells: Cells, rows: IntArray) -> tuple[IntArray, IntArray]:
     """Return where each item's cell is first filled in, and the rows that say something else."""
-    values, codes = tidy_values(cells)
+    values, codes = distinct_tidied(cells)
     filled = np.flatnonzero(is_filled(values)[codes])
     source = np.empty(rows.max() + 1, np.intp)
     source[rows] = np.arange(len(rows))

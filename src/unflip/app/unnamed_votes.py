@@ -7,9 +7,9 @@ from itertools import islice
 
 import numpy as np
 
-from unflip._cells.text import distinct_folded, is_plain, spread
+from unflip._cells.text import distinct_folded, distinct_tidied, is_plain, spread
 from unflip._core.encoding import describe
-from unflip.app.items import first_filled, tidy_values
+from unflip.app.items import first_filled
 from unflip.app.options import AuditOptions
 from unflip.app.tables import Table
 
@@ -68,7 +68,7 @@ def _unnamed_columns(table: Table, label: str, options: AuditOptions) -> list[st
 def _find_labeller(
     table: Table, label: str, item: str, others: list[str], is_named: bool
 ) -> str | None:
-    values, rows = tidy_values(table[item])
+    values, rows = distinct_tidied(table[item])
     if not LEAST_ITEMS <= len(values) <= len(rows) / LEAST_ROWS_AN_ITEM:
         return None
 
@@ -81,7 +81,7 @@ def _find_labeller(
         varying = list(islice(filter(varies, others), 2))
         likely = varying if len(varying) == 1 and (is_named or varying == likely) else []
     for name in likely * varies(label):
-        voters, codes = tidy_values(table[name])
+        voters, codes = distinct_tidied(table[name])
         n_pairs = len(np.unique(rows.astype(np.int64) * len(voters) + codes))
         if len(voters) < len(rows) / 2 and n_pairs >= LEAST_DISTINCT_PAIRS * len(rows):
             return name

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from unflip._cells.text import Cells, as_text
+from unflip._cells.text import Cells, as_text, distinct_tidied
 from unflip._core.encoding import MISSING
 from unflip._core.votes import Votes
 from unflip.app.classes import Classes, find_classes
-from unflip.app.items import by_item, item_rows, tidy_values
+from unflip.app.items import by_item, item_rows
 from unflip.app.options import AuditOptions
 from unflip.app.tables import Table
 from unflip.app.unnamed_votes import refuse_unnamed_votes
@@ -93,6 +93,6 @@ def as_lists(votes: Votes) -> Any:
 
 
 def _labellers(cells: Cells) -> "pd.Categorical":
-    values, rows = tidy_values(cells)
+    values, rows = distinct_tidied(cells)
     names = pd.Categorical([name or UNNAMED for name in values.to_pylist()])
     return names.take(rows)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unflip._core.blocks import count_rows
 from unflip._core.estimate import Estimate
 from unflip._core.labels import Labels, read_labels
 from unflip._core.probabilities import is_dask
@@ -561,7 +562,7 @@ class LabelAudit:
 
 def check_length(X: Features, n_labels: int) -> Features:
     """Return X if it has a row for each label."""
-    if (n_rows := X.shape[0] if hasattr(X, "shape") else len(X)) != n_labels:
+    if (n_rows := count_rows(X)) != n_labels:
         raise ValueError(f"X has {n_rows} rows, but y has {n_labels}.")
     return X
 

@@ -12,8 +12,9 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
+from unflip._core.blocks import count_rows
 from unflip._core.types import Classifier, Features, IntArray, LabelArray
-from unflip._learners.external.inputs import count_rows, take_rows
+from unflip._learners.external.inputs import take_rows
 from unflip._learners.external.pipelines import SharedSteps
 
 # Early stopping's rows and their labels, as LightGBM and scikit-learn name them beside `eval_set`.

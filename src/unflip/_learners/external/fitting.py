@@ -10,12 +10,13 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
+from unflip._core.blocks import count_rows
 from unflip._core.encoding import describe
 from unflip._core.sampling import draw_by_weight
 from unflip._core.seeds import MAX_SEED
 from unflip._core.types import Classifier, Features, FloatArray, IntArray, LabelArray, Seed
 from unflip._learners.external.arguments import FitArguments
-from unflip._learners.external.inputs import count_rows, is_pairwise, take_columns, take_rows
+from unflip._learners.external.inputs import is_pairwise, take_columns, take_rows
 from unflip._learners.external.logistic import fit_logistic, shares_objective, solver_stands_in
 from unflip._learners.external.models import AdaptedModel
 from unflip._learners.external.parameters import reads_labels

@@ -11,6 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from unflip._core.blocks import count_rows
 from unflip._core.types import Classifier, Features, FloatArray, IntArray
 
 
@@ -85,11 +86,6 @@ def inherit_input_tags(tags: Any, *learners: Classifier) -> Any:
     tags.input_tags.pairwise = any(accepted.pairwise for accepted in inputs)
     tags.input_tags.positive_only = any(accepted.positive_only for accepted in inputs)
     return tags
-
-
-def count_rows(X: Features) -> int:
-    """Return the number of rows in any kind of X."""
-    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
 def take_rows(X: Features, rows: IntArray) -> Features:

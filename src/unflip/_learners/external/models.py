@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from unflip._core.blocks import count_rows
 from unflip._core.types import Classifier, Features, FloatArray, IntArray
-from unflip._learners.external.inputs import count_rows, take_columns
+from unflip._learners.external.inputs import take_columns
 
 
 @dataclass(frozen=True)
