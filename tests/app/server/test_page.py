@@ -1,5 +1,8 @@
 """The page in a real Chromium. Every test also fails on a script error or a foreign request."""
 
+import errno
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,10 +75,11 @@ def test_a_whole_review_by_keyboard(visit, client, folder, table):
 
     unsure, waiting = next(iter(expected)), shown_row(page)
     expect(page.locator("#tally")).to_contain_text(str(client.call("status")["n_answers"]))
-    while not (entry := page.locator(f"#history button[value='{unsure}']")).count():
+    while page.locator("#older").is_visible():
+        n_listed = page.locator("#history li").count()
         page.locator("#older").press("Enter")
-        page.wait_for_timeout(200)
-    entry.press("Enter")
+        expect(page.locator("#history li")).not_to_have_count(n_listed)
+    page.locator(f"#history button[value='{unsure}']").press("Enter")
     expect(page.locator("#remark")).to_have_text("You answered unsure")
     expected[answer(page, "2")] = "cat"
     assert shown_row(page) == waiting
@@ -99,14 +103,21 @@ def test_a_held_key_or_a_double_click_answers_one_row(visit, client, folder):
     assert sorted(logged(folder).values()) == ["bird", "cat"]
 
 
-def test_an_answer_that_is_not_saved_says_so_and_keeps_its_row(visit, client):
+def test_an_answer_that_is_not_saved_says_so_and_keeps_its_row(visit, client, folder):
     page = visit(client)
-    row = shown_row(page)
-    page.route("**/answer", lambda route: route.abort(), times=1)
+    row, alert = shown_row(page), page.get_by_role("alert")
+    # Not page.route: Chromium lets requests slip by, or hang, while interception is switched.
+    page.evaluate("() => { window.online = fetch; window.fetch = () => Promise.reject(); }")
     page.keyboard.press("1")
-    expect(page.get_by_role("alert")).to_contain_text("That answer was not saved")
+    expect(alert).to_contain_text("That answer was not saved. The server does not answer")
+    page.evaluate("() => { window.fetch = online; }")
+    with patch.object(Session, "answer", side_effect=OSError(errno.ENOSPC, "No space left")):
+        page.keyboard.press("1")
+        expect(alert).to_contain_text("That answer was not saved. No space left")
+    assert logged(folder) == {}
     assert answer(page, "1") == row
-    expect(page.get_by_role("alert")).to_be_hidden()
+    expect(alert).to_be_hidden()
+    assert logged(folder) == {row: "bird"}
 
 
 def test_a_phone_in_light_and_dark_with_many_classes(visit, start, write_audited, tmp_path):
