@@ -166,9 +166,9 @@ def test_a_session_shows_rows_takes_answers_and_finishes(session, pets):
     assert [question.row for question in session.pending()] == plan.rows.tolist()
     assert session.revision() > revision
     assert session.figures() == [(46, audit.errors_left)]
-    assert not session.is_stale()
+    assert session.latest() is session
     assert finish(Path("out")).summary["verified_rows"] == 46
-    assert session.is_stale()
+    assert session.latest() is not session
     assert pd.read_csv("out/rows.csv")["final_label"][first.row] == "Hamster"
 
 

@@ -40,7 +40,11 @@ class Client:
         return json.loads(response.content) if status == 200 else response.content.decode()
 
     def question(self):
-        return self.call("next")["question"]
+        """Return the next row, once there is one."""
+        if question := self.call("next")["question"]:
+            return question
+        self.learned()
+        return self.question()
 
     def answer(self, question, label="", kind="class", status=200):
         fields = {name: question[name] for name in ("row", "round")}
@@ -84,7 +88,6 @@ def write_audited(unflip):
         arguments = ["audit", folder / "table.csv", "--label", "label", "--ignore", "truth"]
         arguments += ["--probabilities", folder / "proba.csv", "--out"]
         unflip(*arguments, folder / "out")
-        table.attrs["arguments"] = arguments
         return table
 
     return write
@@ -117,7 +120,7 @@ def start():
             guard = Guard(make_app(desk, background, "one"), "127.0.0.1")
             server, listener = make_server(guard), _listen("127.0.0.1", 0)
             client = Client(f"http://127.0.0.1:{listener.getsockname()[1]}/{guard.token}/")
-            client.guard = guard
+            client.guard, client.model_paused = guard, background._turn
             thread = threading.Thread(target=server.run, args=[[listener]])
             thread.start()
             stack.callback(background._thread.join)

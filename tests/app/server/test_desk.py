@@ -5,19 +5,28 @@ from concurrent.futures import ThreadPoolExecutor
 import pandas as pd
 import pytest
 
-from unflip.app.review.session import Session
+from unflip.app.review.session import Session, finish
 from unflip.app.server import desk
 
 
 def review(client, table, n):
-    """Answer rightly, and return the rows in the order in which they came."""
+    """Answer rightly, and return the rows in the order in which they came for a first look."""
     rows = []
     while len(rows) < n:
-        if question := client.question():
-            client.answer(question, table.truth[question["row"]])
+        question = client.question()
+        client.answer(question, table.truth[question["row"]])
+        if not question["is_again"]:
             rows.append(question["row"])
-        else:
-            client.learned()
+    return rows
+
+
+def review_in_step(client, table, n):
+    """Let the model learn after every ten rows and at no other time, so the draws never vary."""
+    rows = []
+    while len(rows) < n:
+        client.learned()
+        with client.model_paused:
+            rows += review(client, table, 10)
     return rows
 
 
@@ -30,7 +39,7 @@ def test_a_question_tells_neither_the_label_nor_the_guess(client, table):
     row = question["row"]
     assert question["cells"] == [["text", table.text[row]]]
     assert question["number"] == row + 2  # its line in the file
-    assert question.pop("choices") == ["bird", "cat", "dog"]
+    assert question.pop("choices") == question.pop("classes") == ["bird", "cat", "dog"]
     assert not any(name in json.dumps(question) for name in ("bird", "cat", "dog"))
     assert client.answer(question, "cat")["saved"]["given"] == table.label[row]
 
@@ -57,7 +66,7 @@ def test_a_row_is_kept_over_a_reload_and_freed_when_its_tab_is_gone(client, monk
     held = client.question()
     assert client.question() == held
     assert client.colleague("two").question() != held
-    monkeypatch.setattr(desk, "LEASE_SECONDS", 0)
+    monkeypatch.setattr(desk, "LEASE_SECONDS", -1)
     assert client.colleague("three").question() == held
 
 
@@ -115,10 +124,10 @@ def test_the_figures_come_with_a_sample_and_finish_writes_the_answers(client, fo
     before = client.learned()
     assert before["errors_left"] is before["noise_rate"] is None
     assert before["n_needed"] > 0
-    rows = review(client, table, 130)
+    rows = review_in_step(client, table, 130)
     after = client.learned()
     audit = Session(folder).audit()  # whose noise model, unlike the page's, has seen the answers
-    assert after["n_verified"] == len(set(rows))
+    assert after["n_verified"] == len(set(rows)) == 130
     assert after["noise_rate"] == pytest.approx([0.2] * 3, abs=0.17)
     assert after["errors_left"] == pytest.approx(list(audit.errors_left), abs=0.06)
     assert after["trail"][-1] == [after["n_verified"], *after["errors_left"]]
@@ -129,9 +138,7 @@ def test_the_figures_come_with_a_sample_and_finish_writes_the_answers(client, fo
     assert list(pd.read_csv(folder / "rows.csv").final_label[rows]) == list(table.truth[rows])
 
 
-def test_an_audit_of_the_sorted_table_beside_a_review_loses_nothing(
-    start, write_audited, unflip, tmp_path
-):
+def test_an_audit_of_the_sorted_table_beside_a_review_loses_nothing(start, write_audited, tmp_path):
     table = write_audited(tmp_path, ["bird", "cat", "dog"], 200)
     client, answered = start(tmp_path / "out"), {}
 
@@ -142,10 +149,11 @@ def test_an_audit_of_the_sorted_table_beside_a_review_loses_nothing(
 
     answer(client.question())
     on_screen = client.question()
+    client.learned()  # it has read the table; later it would rightly ask for a new audit
     for name in "table.csv", "proba.csv":
         pd.read_csv(name)[::-1].to_csv(name, index=False)
     with ThreadPoolExecutor() as pool:
-        audit = pool.submit(unflip, *table.attrs["arguments"], tmp_path / "out")
+        audit = pool.submit(finish, tmp_path / "out")
         other = client.colleague("two")
         while not audit.done() and len(answered) < 15:
             answer(other.question(), other)

@@ -13,6 +13,17 @@ from unflip.app.review.session import Session
 
 HOSTILE = "</dd><img src=x onerror=alert(1)>\"'&amp;{{7*7}}"
 KEYS = {"bird": "1", "cat": "2", "dog": "3"}
+PATIENCE_MS = 120_000
+# Keeps the replies to one kind of call from the page until `release()`. Not by page.route, under
+# which Chromium lets requests slip by, or hang, while interception is switched.
+HOLD = """(name) => {
+    const [online, gate] = [fetch, new Promise((open) => (window.release = open))];
+    window.fetch = async (path, options) => {
+        const reply = await online(path, options);
+        if (path === name) await gate;
+        return reply;
+    };
+}"""
 
 
 @pytest.fixture
@@ -22,6 +33,7 @@ def visit(browser):
     def open_page(client, width=1280, **options):
         page = browser.new_page(viewport={"width": width, "height": 800}, **options)
         pages.append(page)
+        page.set_default_timeout(PATIENCE_MS)
         page.on("request", lambda r: r.url.startswith(client.address) or strays.append(r.url))
         for event in "pageerror", "dialog":
             page.on(event, lambda problem: strays.append(problem))
@@ -29,7 +41,7 @@ def visit(browser):
         expect(page.locator("#row-name")).to_contain_text("Row ")
         return page
 
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=PATIENCE_MS)
     yield open_page
     for page in pages:
         page.close()
@@ -44,6 +56,7 @@ def shown_row(page):
 def answer(page, *keys, typed=""):
     """Type and press keys, wait until the answer is saved, and return its row."""
     row = shown_row(page)
+    page.locator("#saved").evaluate("note => note.replaceChildren()")  # it may be of this row
     page.keyboard.type(typed)
     for key in keys:
         page.keyboard.press(key)
@@ -103,10 +116,41 @@ def test_a_held_key_or_a_double_click_answers_one_row(visit, client, folder):
     assert sorted(logged(folder).values()) == ["bird", "cat"]
 
 
+def test_while_an_answer_is_being_saved_undo_waits_and_no_key_answers(visit, client, folder):
+    page = visit(client)
+    row = shown_row(page)
+    page.evaluate(HOLD, "answer")
+    for key in "1", "2", "Backspace":
+        page.keyboard.press(key)
+    page.evaluate("release()")
+    expect(page.locator("#saved")).to_have_text(f"Took back the answer to row {row + 2}.")
+    assert (shown_row(page), logged(folder)) == (row, {})
+
+
+def test_an_early_undo_of_an_answer_that_fails_spares_the_one_before(visit, client, folder):
+    page = visit(client)
+    first = answer(page, "1")
+    page.evaluate(HOLD, "answer")
+    with patch.object(Session, "answer", side_effect=OSError(errno.ENOSPC, "No space left")):
+        for key in "2", "Backspace":
+            page.keyboard.press(key)
+        page.evaluate("release()")
+        expect(page.get_by_role("alert")).to_contain_text("That answer was not saved")
+    second = answer(page, "3")
+    assert logged(folder) == {first: "bird", second: "dog"}
+
+
+def test_typing_finds_a_class_that_was_added_a_moment_ago(visit, client, folder):
+    page = visit(client)
+    page.evaluate(HOLD, "status")
+    first = answer(page, "ArrowDown", "Enter", typed="goldfish")
+    second = answer(page, "Enter", typed="gold")
+    assert logged(folder) == {first: "goldfish", second: "goldfish"}
+
+
 def test_an_answer_that_is_not_saved_says_so_and_keeps_its_row(visit, client, folder):
     page = visit(client)
     row, alert = shown_row(page), page.get_by_role("alert")
-    # Not page.route: Chromium lets requests slip by, or hang, while interception is switched.
     page.evaluate("() => { window.online = fetch; window.fetch = () => Promise.reject(); }")
     page.keyboard.press("1")
     expect(alert).to_contain_text("That answer was not saved. The server does not answer")

@@ -72,6 +72,13 @@ def test_the_browser_is_started_without_the_token(folder, monkeypatch, capsys):
     assert token not in opened.address
 
 
+def test_a_closed_learner_starts_no_new_process(folder):
+    learner = background.LearnerProcess(folder)
+    learner.close()
+    with pytest.raises(OSError, match="stopping"):
+        learner.finish()
+
+
 def test_the_learners_errors_cross_the_pipe(folder, monkeypatch, capsys):
     monkeypatch.setattr(background.signal, "signal", lambda *_: None)
     monkeypatch.setattr(background.os, "nice", lambda _: None, raising=False)

@@ -5,6 +5,7 @@ Here a row is its position in the last audit.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -60,6 +61,7 @@ class Session:
     """The rows of a folder's last audit, and its log. Threads may share one."""
 
     def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._rows = rows = SavedRows(folder)
         self.file_name, self.options = rows.file_name, rows.options
         self._classes, self._edition = rows.classes, rows.edition
@@ -68,9 +70,12 @@ class Session:
         self._tally = Tally(self._log)
         self._known: tuple[int, Answers] | None = None
 
-    def is_stale(self) -> bool:
-        """Whether an audit has run since. Answers given here still reach their rows."""
-        return self._rows.is_stale()
+    def latest(self) -> Session:
+        """Return a new session if an audit has run since. This one's answers still count."""
+        if self._rows.is_stale():
+            with suppress(ValueError):  # the results are being replaced just now
+                return Session(self._folder)
+        return self
 
     def revision(self) -> int:
         """Return a number that grows with every answer and every round."""

@@ -21,7 +21,8 @@ class LearnerProcess:
     """A `Learner` in a process of its own, so that it never holds the server's interpreter lock."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self._is_closed = folder, False
+        self._lock = threading.Lock()
         self._start()
 
     def learn(self) -> Json:
@@ -34,8 +35,10 @@ class LearnerProcess:
 
     def close(self) -> None:
         """End the process. The log and the results are safe from that at any moment."""
-        self._process.kill()
-        self._process.join()
+        with self._lock:
+            self._is_closed = True
+            self._process.kill()
+            self._process.join()
 
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")
@@ -45,8 +48,11 @@ class LearnerProcess:
         far_end.close()
 
     def _call(self, name: str) -> Json:
-        if not self._process.is_alive():
-            self._start()
+        with self._lock:
+            if self._is_closed:  # a new process would keep the server from ever exiting
+                raise OSError("The server is stopping.")
+            if not self._process.is_alive():
+                self._start()
         try:
             self._pipe.send(name)
             reply: Json | Exception = self._pipe.recv()

@@ -8,7 +8,7 @@ import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -37,7 +37,7 @@ class Desk:
     """What the page asks for, as JSON. Before an answer, none of it tells a label or a guess."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self.session = folder, Session(folder)
+        self.session = Session(folder)
         self.n_changes = self.n_finished = 0  # the latter, as of the last results
         self.changed = threading.Event()
         self._lock = threading.Lock()
@@ -84,7 +84,7 @@ class Desk:
             return {"question": self._ask(question, self._standing(question.row, reviewer))}
 
     def history(self, reviewer: str, most: int) -> Json:
-        """Return the reviewer's latest answers, the rows to ask again, and the classes."""
+        """Return the reviewer's latest answers, and the rows to ask again."""
         session = self.session
         answers = session.history(reviewer)
         again = [question for question in session.pending() if question.again][:MOST_LISTED]
@@ -92,7 +92,6 @@ class Desk:
             "answers": [_entry(session, a.row, kind=a.kind, label=a.label) for a in answers[:most]],
             "n_answers": len(answers),
             "again": [_entry(session, question.row, reason=question.again) for question in again],
-            "classes": session.classes(),
         }
 
     def status(self, seat: str) -> Json:
@@ -109,9 +108,7 @@ class Desk:
     def _serving(self, seat: str) -> Iterator[dict[int, int]]:
         """Attend to one seat at a time, with the latest audit's table, and lend its rows."""
         with self._lock:
-            if self.session.is_stale():
-                with suppress(ValueError):  # the results are being replaced just now
-                    self.session = Session(self._folder)
+            self.session = self.session.latest()
             self._seats[seat].last_heard = time.monotonic()
             yield self._seats[seat].rows
 
@@ -146,20 +143,21 @@ class Desk:
         return next((a for a in self.session.history(reviewer) if a.row == at), None)
 
     def _ask(self, question: Question, earlier: Answer | None = None) -> Json:
-        shown, classes = self.session.row(question.row), self.session.classes()
-        if (n_classes := len(classes)) > N_KEYS:
+        shown = self.session.row(question.row)
+        choices = classes = self.session.classes()
+        if len(classes) > N_KEYS:
             # In the classes' own order, which does not tell the label from the model's guess.
             likely = [name for name in (shown.label, *question.likely) if name]
             offered = list(dict.fromkeys(likely))[: N_KEYS - 1]
-            classes = tuple(name for name in classes if name in offered)
+            choices = tuple(name for name in classes if name in offered)
         return {
             "row": (row := self.session.serial(question.row)),
             "round": question.round,
             "number": shown.number,
             "cells": [cell for cell in shown.cells.items() if not _names(cell[1], shown.picture)],
             "picture": f"picture/{row}" if shown.picture else None,
-            "choices": classes,
-            "n_classes": n_classes,
+            "choices": choices,
+            "classes": classes,
             "is_again": bool(question.again),
             "answer": earlier and {"kind": earlier.kind, "label": earlier.label},
         }

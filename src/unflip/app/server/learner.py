@@ -29,9 +29,7 @@ class Learner:
 
     def learn(self) -> Json:
         """Draw a round with all that the answers teach, and return the figures for the page."""
-        if self.session.is_stale():
-            self.session = Session(self._folder)
-        session = self.session
+        session = self.session = self.session.latest()
         n_answers, audit = session.n_answers(), session.audit()
         # The audit's own round stands until it is out of date, since the workbook holds it too.
         if self._n_answers is not None or len(session.pending()) < ROUND_ROWS:

@@ -66,6 +66,10 @@ export function setUpFinder(choose) {
     event.preventDefault();
   });
 
-  const setClasses = (names) => (classes = names.map((name) => ({ name, folded: fold(name) })));
+  function setClasses(names) {
+    const areKnown = names.length === classes.length && names.every((name, at) => name === classes[at].name);
+    if (!areKnown) classes = names.map((name) => ({ name, folded: fold(name) }));
+  }
+
   return { setClasses, clear };
 }

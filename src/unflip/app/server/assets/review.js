@@ -23,9 +23,9 @@ reviewer.value = sessionStorage.reviewer ?? reviewer.value;
 const finder = setUpFinder((name, isNew) => answer(isNew ? "new class" : "class", name));
 const undoable = [];
 let question = null;
-let isBusy = false;
 let known = {}; // the last status
 let historyLength = 30;
+let nHistories = 0;
 
 async function call(name, fields = {}) {
   const body = JSON.stringify({ seat, reviewer: reviewer.value.trim(), ...fields });
@@ -45,18 +45,18 @@ function report(source, text) {
   byId("problem").hidden = !shown;
 }
 
-// One action at a time: a key pressed in between would answer a row that nobody has seen.
-async function act(action) {
-  if (isBusy) return;
-  isBusy = true;
-  try {
-    await action();
-    report("action", "");
-  } catch (error) {
-    report("action", error.message);
-  } finally {
-    isBusy = false;
-  }
+// Whatever may change the row on show takes its turn, in the order in which it was asked for.
+let lastAction = Promise.resolve();
+let nActions = 0;
+function inTurn(action) {
+  nActions += 1;
+  const outcome = lastAction.then(action);
+  lastAction = outcome.catch(() => {}).then(() => (nActions -= 1));
+  return outcome;
+}
+
+function act(action) {
+  inTurn(action).then(() => report("action", ""), (error) => report("action", error.message));
 }
 
 function showContent({ cells, picture }) {
@@ -72,7 +72,7 @@ function showContent({ cells, picture }) {
   byId("row-name").scrollIntoView({ block: "nearest" });
 }
 
-function showChoices({ choices, n_classes, answer: earlier }) {
+function showChoices({ choices, classes, answer: earlier }) {
   const areDigits = choices.every((name) => /^\d$/.test(name)); // then each is its own key
   const buttons = choices.map((name, at) => {
     const key = areDigits ? name : String((at + 1) % 10);
@@ -85,9 +85,10 @@ function showChoices({ choices, n_classes, answer: earlier }) {
   byId("choices").replaceChildren(...buttons);
   byId("choices").classList.toggle("short", choices.every((name) => name.length <= SHORT_NAME));
   // Beside a few of many classes, "none of these" would drop rows that only need another class.
-  const [areAll, all] = [choices.length === n_classes, n_classes.toLocaleString("en")];
+  const [areAll, all] = [choices.length === classes.length, classes.length.toLocaleString("en")];
   byId("none").textContent = areAll ? "None of these" : `None of the ${all}`;
   byId("search").placeholder = areAll ? "Type to find a class, or to add one" : `Not here? Type to search all ${all} classes`;
+  finder.setClasses(classes);
 }
 
 function showQuestion(next) {
@@ -131,19 +132,26 @@ function showSaved(saved) {
 }
 
 function answer(kind, label = "") {
-  return act(async () => {
+  if (nActions) return; // its turn would come at a row that nobody has seen
+  byId("undo").disabled = false; // a slip may be taken back while it is being saved
+  act(async () => {
     const { row, round } = question;
     const reply = await call("answer", { row, round, kind, label }).catch((error) => {
       throw new Error(`That answer was not saved. ${error.message}`);
     });
     undoable.push({ row, reviewer: reviewer.value.trim() });
+    known.is_learning = true;
     showSaved(reply.saved);
     showQuestion(reply.question);
   });
 }
 
 function undo() {
-  return act(async () => {
+  const isEarly = nActions > 0;
+  act(async () => {
+    // It was meant for an answer that was then not saved, and not for the one before.
+    if (isEarly && problems.action) throw new Error(problems.action);
+    if (!undoable.length) return;
     const reply = await call("undo", undoable.at(-1));
     undoable.pop();
     byId("saved").textContent = `Took back the answer to row ${reply.question.number}.`;
@@ -151,17 +159,21 @@ function undo() {
   });
 }
 
-const goOn = () => act(async () => showQuestion((await call("next")).question));
+const goOn = async () => showQuestion((await call("next")).question);
 
 function reopen(row) {
-  return act(async () => {
+  act(async () => {
     showQuestion((await call("reopen", { row })).question);
     byId("content").focus();
   });
 }
 
+const listed = {};
 function showEntries(id, entries, describe) {
   const list = byId(id).querySelector("ol");
+  // A click is lost if its button is replaced while it is down.
+  if (listed[id] === JSON.stringify(entries)) return;
+  listed[id] = JSON.stringify(entries);
   const focused = list.querySelector(":focus")?.value;
   list.replaceChildren(
     ...entries.map((entry) => {
@@ -174,13 +186,16 @@ function showEntries(id, entries, describe) {
 }
 
 async function showHistory() {
-  const { answers, n_answers, again, classes } = await call("history", { most: historyLength });
-  finder.setClasses(classes);
+  const turn = ++nHistories;
+  const { answers, n_answers, again } = await call("history", { most: historyLength });
+  if (turn !== nHistories) return; // a later one may have overtaken it
   showEntries("history", answers, said);
   byId("older").hidden = n_answers <= answers.length;
   showEntries("again", again, (entry) => REASONS[entry.reason] ?? entry.reason);
   byId("again").hidden = !again.length;
 }
+
+const renewHistory = () => showHistory().catch((error) => report("status", error.message));
 
 async function poll() {
   try {
@@ -190,7 +205,7 @@ async function poll() {
     byId("tally").textContent = count(status.n_answers, "answer");
     if (status.progress) showProgress(status.progress);
     report("status", status.problem);
-    if (!question) await goOn();
+    if (!question) await inTurn(() => question ?? goOn());
   } catch (error) {
     report("status", error.message);
   }
@@ -208,6 +223,7 @@ async function finish() {
   };
   show("Writing the results…", "The labels, the report and the model take in all the answers.", true);
   try {
+    await lastAction;
     const { lines } = await call("finish");
     const leaving = "You may close this page, and stop the server with Ctrl-C.";
     show("The results are written", [...lines, "", leaving].join("\n"), false);
@@ -235,18 +251,18 @@ for (const button of document.querySelectorAll("[data-kind]")) {
   button.addEventListener("click", () => answer(button.dataset.kind));
 }
 byId("undo").addEventListener("click", undo);
-byId("leave").addEventListener("click", goOn);
+byId("leave").addEventListener("click", () => act(goOn));
 byId("finish").addEventListener("click", finish);
 byId("older").addEventListener("click", () => {
   historyLength *= 4;
-  act(showHistory);
+  renewHistory();
 });
 reviewer.addEventListener("change", () => {
   sessionStorage.reviewer = reviewer.value = reviewer.value.trim() || reviewer.defaultValue;
   reviewer.blur();
-  known.revision = null;
+  renewHistory();
 });
 // A double click would answer the next row too.
 byId("controls").addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), true);
 addEventListener("keydown", onKey);
-goOn().then(poll);
+poll();
