@@ -10,17 +10,13 @@ mishaps   answers lost to audits that run beside a review, and to a log that can
 """
 
 import http.client
-import json
-import re
-import shutil
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
@@ -29,6 +25,7 @@ from sklearn.model_selection import KFold
 
 from benchmarks.cases import features
 from benchmarks.common import choose, conclude, make_parser, print_table, run_all
+from benchmarks.serving import Client, chromium, running
 from benchmarks.tables import tables, weak_rule
 from unflip import NoisyLabelClassifier
 from unflip.app.audit import run_audit
@@ -46,7 +43,6 @@ ROUNDS, ROUND_SHARE = 4, 0.05
 ALLOWANCES = {"page": 0, "workbook": 0.01}
 BURST = 10  # answers, after which the simulated reviewer lets the model catch up
 LOOK_EVERY, MOST_ANSWERS = 10, 250
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 # Presses a class's key, or else types it, and times the last key to the frame with the next row.
 PRESS = """async (name) => {
@@ -64,33 +60,17 @@ PRESS = """async (name) => {
 }"""
 
 
-class Reviewer:
-    """Speaks to a server as the page does."""
+class Reviewer(Client):
+    """Gives each row its true class."""
 
     def __init__(self, address, table):
-        self.address, self.gold = urlsplit(address), table.gold.to_numpy(str)
+        super().__init__(address, "simulation")
+        self.gold = table.gold.to_numpy(str)
 
-    def call(self, name, **fields):
-        body = json.dumps({"seat": "benchmark", "reviewer": "simulation", **fields})
-        with closing(http.client.HTTPConnection(self.address.netloc)) as connection:
-            connection.request("POST", self.address.path + name, body)
-            response = connection.getresponse()
-            if response.status != 200:
-                raise RuntimeError(response.read().decode())
-            return json.loads(response.read())
-
-    def answer(self):
-        while not (question := self.call("next")["question"]):
-            self.wait()
-        row = question["row"]
-        self.call("answer", row=row, round=question["round"], kind="class", label=self.gold[row])
-        return row
-
-    def wait(self):
-        while (status := self.call("status"))["is_learning"]:
-            if status["problem"]:
-                raise RuntimeError(status["problem"])
-            time.sleep(0.02)
+    def check_row(self):
+        question = self.question()
+        self.answer(question, self.gold[question["row"]])
+        return question["row"]
 
 
 @contextmanager
@@ -103,16 +83,6 @@ def audited(table, proba=None, seed=0):
         given = {} if proba is None else {"probabilities": scores}
         run_audit(AuditOptions(Source(source), "label", Path(scratch, "out"), seed=seed, **given))
         yield Path(scratch, "out")
-
-
-@contextmanager
-def server(folder):
-    command = [sys.executable, "-m", "unflip", "review", folder, "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process, re.search(r"http://\S+", process.stdout.readline())[0]
-        finally:
-            process.kill()
 
 
 def fill_in(folder, table, n_rows=None):
@@ -158,14 +128,9 @@ def held_out(table):
 
 
 def time_page(folder, table):
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=OFFLINE
-        )
-        page, start = chromium.new_page(), time.perf_counter()
-        with server(folder) as (_, address):
+    with chromium() as browser:
+        page, start = browser.new_page(), time.perf_counter()
+        with running(folder) as (_, address):
             page.goto(address)
             page.wait_for_selector("#choices button")
             ready, waits = time.perf_counter() - start, []
@@ -175,11 +140,11 @@ def time_page(folder, table):
                 waits.append(page.evaluate(PRESS, table.gold[row]))
                 page.wait_for_timeout(PAUSE_MS)
             reviewer, delays = Reviewer(address, table), []
-            reviewer.wait()
+            reviewer.learned()
             for _ in range(10):
                 start = time.perf_counter()
-                reviewer.answer()
-                reviewer.wait()
+                reviewer.check_row()
+                reviewer.learned()
                 delays.append(time.perf_counter() - start)
     return {
         "ready, s": ready,
@@ -206,12 +171,12 @@ def speed(options):
 
 
 def by_page(table, size, seed):
-    with audited(table, seed=seed) as folder, server(folder) as (_, address):
+    with audited(table, seed=seed) as folder, running(folder) as (_, address):
         reviewer = Reviewer(address, table)
         for at in range(ROUNDS * size):
             if at % BURST == 0:
-                reviewer.wait()
-            reviewer.answer()
+                reviewer.learned()
+            reviewer.check_row()
         reviewer.call("finish")
         return pd.read_parquet(folder / "rows.parquet").final_label
 
@@ -313,14 +278,14 @@ def kills(options):
     n_kills = options.repeats or 50
     with audited(table, held_out(table.drop(columns=["note", "day"]))) as folder:
         for _ in range(n_kills):
-            with server(folder) as (process, address):
+            with running(folder) as (process, address):
                 reviewer = Reviewer(address, table)
                 if rng.random() < 0.5:  # else the kill comes while the learner is starting
-                    reviewer.wait()
+                    reviewer.learned()
                 threading.Timer(rng.uniform(0, 0.5), process.kill).start()
                 with suppress(ConnectionError, http.client.HTTPException):
                     while True:
-                        acknowledged.add(reviewer.answer())
+                        acknowledged.add(reviewer.check_row())
             n_lost = max(n_lost, count_lost(folder, table, acknowledged))
     print_table("Kills", [{"kills": n_kills, "acknowledged": len(acknowledged), "lost": n_lost}])
     return {"answers were lost": n_lost == 0}
@@ -330,28 +295,28 @@ def mishaps(options):
     import resource
 
     table, acknowledged, message = mixed_rows(2000), set(), ""
-    with audited(table) as folder, server(folder) as (process, address):
+    with audited(table) as folder, running(folder) as (process, address):
         reviewer = Reviewer(address, table)
         audit = ["audit", folder.parent / "table.parquet", "--label", "label", "--out", folder]
         for _ in range(3):
             command = [sys.executable, "-m", "unflip", *audit]
             with subprocess.Popen(command, stdout=subprocess.DEVNULL) as beside:
                 while beside.poll() is None:
-                    acknowledged.add(reviewer.answer())
+                    acknowledged.add(reviewer.check_row())
                     time.sleep(0.1)
             assert beside.returncode == 0
         rows = [{"mishap": "three audits", "acknowledged": len(acknowledged)}]
         rows[-1]["lost"] = count_lost(folder, table, acknowledged)
 
-        reviewer.wait()
+        reviewer.learned()
         limit = resource.prlimit(process.pid, resource.RLIMIT_FSIZE)
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (8192, limit[1]))
         try:
-            acknowledged.add(reviewer.answer())
+            acknowledged.add(reviewer.check_row())
         except RuntimeError as error:
             message = str(error)
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, limit)
-        acknowledged.add(reviewer.answer())
+        acknowledged.add(reviewer.check_row())
         rows.append({"mishap": f"no room: {message}", "acknowledged": len(acknowledged)})
         rows[-1]["lost"] = count_lost(folder, table, acknowledged)
     print_table("Mishaps", rows)

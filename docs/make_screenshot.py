@@ -1,8 +1,6 @@
 """Renew the pictures of the report and the review page, from made-up tickets. Needs Chromium."""
 
 import io
-import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from PIL import Image
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Page
+
+from benchmarks.serving import chromium, running
 
 IMAGES = Path(__file__).parent / "images"
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 UNFLIP = [sys.executable, "-m", "unflip"]
 WIDTH = 1180
 N_ANSWERS = 100
@@ -64,24 +63,20 @@ def make_tickets(n_rows=3000):
 def review(page: Page, folder: Path) -> bytes:
     """Answer some rows rightly, take a picture of the page, and finish."""
     keys = [str(1 + list(TICKETS).index(team)) for team in make_tickets().truth]
-    command = [*UNFLIP, "review", folder / "tickets-unflip", "--no-browser", "--reviewer", "demo"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            page.goto(re.search(r"http://\S+", server.stdout.readline())[0])
-            page.wait_for_selector("#forecast:has-text('answers')")
-            for _ in range(N_ANSWERS):
-                page.wait_for_selector("#controls:enabled", state="attached")
-                line = int(page.inner_text("#row-name").split()[1])
-                page.keyboard.press(keys[line - 2])
-                page.wait_for_selector(f"#saved:has-text('row {line}:')")
-                page.wait_for_timeout(100)
-            page.wait_for_timeout(2000)
-            picture = page.screenshot()
-            page.click("#finish")
-            page.wait_for_selector("text=The results are written", timeout=120_000)
-            return picture
-        finally:
-            server.kill()
+    with running(folder / "tickets-unflip", "--reviewer", "demo") as (_, address):
+        page.goto(address)
+        page.wait_for_selector("#forecast:has-text('answers')")
+        for _ in range(N_ANSWERS):
+            page.wait_for_selector("#controls:enabled", state="attached")
+            line = int(page.inner_text("#row-name").split()[1])
+            page.keyboard.press(keys[line - 2])
+            page.wait_for_selector(f"#saved:has-text('row {line}:')")
+            page.wait_for_timeout(100)
+        page.wait_for_timeout(2000)
+        picture = page.screenshot()
+        page.click("#finish")
+        page.wait_for_selector("text=The results are written", timeout=120_000)
+        return picture
 
 
 def report(page: Page, folder: Path) -> bytes:
@@ -93,11 +88,9 @@ def report(page: Page, folder: Path) -> bytes:
 
 
 if __name__ == "__main__":
-    chromium = shutil.which("chromium") or sys.exit("There is no chromium on PATH.")
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         make_tickets().drop(columns="truth").to_csv(Path(folder, "tickets.csv"), index=False)
         subprocess.run([*UNFLIP, "audit", "tickets.csv", "--label", "team"], cwd=folder, check=True)
-        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
         for photograph in review, report:
             size = {"width": WIDTH, "height": 680}
             page = browser.new_page(viewport=size, device_scale_factor=1.5)

@@ -1,4 +1,3 @@
-import shutil
 from dataclasses import dataclass, replace
 
 import matplotlib
@@ -6,6 +5,8 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 from scipy.special import softmax
+
+from benchmarks import serving
 
 matplotlib.use("Agg")
 settings.register_profile(
@@ -83,11 +84,10 @@ def rule():
 @pytest.fixture(scope="module")
 def browser():
     """A Chromium that keeps off the network."""
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect
 
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    if chromium is None:
+    if serving.CHROMIUM is None:
         pytest.skip("there is no Chromium on PATH")
-    offline = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=offline)
+    expect.set_options(timeout=120_000)  # a busy machine is no failure
+    with serving.chromium() as chromium:
+        yield chromium

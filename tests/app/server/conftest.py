@@ -1,71 +1,18 @@
-import http.client
-import json
 import shutil
 import threading
-import time
-from contextlib import ExitStack, closing
-from urllib.parse import urlsplit
+from contextlib import ExitStack
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.serving import Client
 from unflip.app.server.background import Background
 from unflip.app.server.desk import Desk
 from unflip.app.server.guard import Guard
 from unflip.app.server.learner import Learner
 from unflip.app.server.routes import make_app
 from unflip.app.server.serving import _listen, make_server
-
-
-class Client:
-    """One browser tab, without the browser."""
-
-    def __init__(self, address, reviewer="one"):
-        self.address, self.reviewer = address, reviewer
-        self._parts = urlsplit(address)
-
-    def request(self, path="", body=None, **headers):
-        path = path if path.startswith("/") else self._parts.path + path
-        with closing(http.client.HTTPConnection(self._parts.netloc, timeout=120)) as connection:
-            connection.request("GET" if body is None else "POST", path, body, headers)
-            response = connection.getresponse()
-            response.content = response.read()
-        return response
-
-    def call(self, name, status=200, **fields):
-        body = json.dumps({"seat": self.reviewer, "reviewer": self.reviewer, **fields})
-        response = self.request(name, body)
-        assert response.status == status, response.content
-        return json.loads(response.content) if status == 200 else response.content.decode()
-
-    def question(self):
-        """Return the next row, once there is one."""
-        if question := self.call("next")["question"]:
-            return question
-        self.learned()
-        return self.question()
-
-    def answer(self, question, label="", kind="class", status=200):
-        fields = {name: question[name] for name in ("row", "round")}
-        return self.call("answer", status, kind=kind, label=label, **fields)
-
-    def learned(self):
-        """Wait until the model has all the answers, and return the figures."""
-        deadline = time.monotonic() + 120
-        while (status := self.call("status"))["is_learning"]:
-            assert not status["problem"]
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
-        return status["progress"]
-
-    def colleague(self, reviewer):
-        return Client(self.address, reviewer)
-
-
-@pytest.fixture(name="Client", scope="session")
-def client_class():
-    return Client
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,6 @@ from unflip.app.review.session import Session
 
 HOSTILE = "</dd><img src=x onerror=alert(1)>\"'&amp;{{7*7}}"
 KEYS = {"bird": "1", "cat": "2", "dog": "3"}
-PATIENCE_MS = 120_000
 # Keeps the replies to one kind of call from the page until `release()`. Not by page.route, under
 # which Chromium lets requests slip by, or hang, while interception is switched.
 HOLD = """(name) => {
@@ -33,7 +32,7 @@ def visit(browser):
     def open_page(client, width=1280, **options):
         page = browser.new_page(viewport={"width": width, "height": 800}, **options)
         pages.append(page)
-        page.set_default_timeout(PATIENCE_MS)
+        page.set_default_timeout(120_000)
         page.on("request", lambda r: r.url.startswith(client.address) or strays.append(r.url))
         for event in "pageerror", "dialog":
             page.on(event, lambda problem: strays.append(problem))
@@ -41,7 +40,6 @@ def visit(browser):
         expect(page.locator("#row-name")).to_contain_text("Row ")
         return page
 
-    expect.set_options(timeout=PATIENCE_MS)
     yield open_page
     for page in pages:
         page.close()

@@ -5,32 +5,22 @@ import multiprocessing
 import random
 import re
 import signal
-import subprocess
 import sys
 import threading
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 
 import pytest
 import uvicorn
 
+from benchmarks.serving import Client, running
 from unflip.app.review.session import Session
 from unflip.app.server import background, serving
 from unflip.app.server.desk import Desk
 
 
-@contextmanager
-def running(folder):
-    command = [sys.executable, "-m", "unflip", "review", folder, "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process, re.search(r"http://127\.0\.0\.1:\S+", process.stdout.readline())[0]
-        finally:
-            process.kill()
-
-
 @pytest.mark.skipif(sys.platform == "win32", reason="sends signals")
-def test_no_acknowledged_answer_is_lost_to_a_kill(folder, table, Client, unflip):
+def test_no_acknowledged_answer_is_lost_to_a_kill(folder, table, unflip):
     rng, acknowledged = random.Random(0), set()
     for _ in range(2):
         with running(folder) as (process, address):
