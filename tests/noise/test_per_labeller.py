@@ -1,3 +1,4 @@
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict, cross_val_score
 
 from unflip import NoisyLabelClassifier, Votes, audit_labels
+from unflip._noise import scores
 
 
 def coin(accuracy, n_classes=3):
@@ -123,14 +125,31 @@ def test_answers_tell_labellers_apart_who_never_meet(single_votes):
     assert doubts == pytest.approx([0.05, 0.2, 0.25], abs=0.07)
 
 
-def test_a_verified_row_is_judged_without_its_own_answer():
-    # Each labeller votes once, so its matrix would be that one answer.
-    votes = Votes(np.arange(200), np.arange(200), np.arange(200) % 2)
-    truth = np.asarray(votes) ^ (np.random.default_rng(0).random(200) < 0.3)
-    fit = audit_labels(votes, y_verified=truth)._fit
-    odds = fit.likelihood[fit.batch.labels.given, np.arange(200)] / fit.likelihood.sum(axis=0)
-    is_wrong = truth != np.asarray(votes)
-    assert odds[is_wrong].mean() == pytest.approx(odds[~is_wrong].mean(), abs=0.05)
+@pytest.mark.parametrize("n_rows", [3000, 6000], ids=["all rows", "a sample"])
+def test_errors_left_is_not_flattered_by_answers_that_moved_the_labellers(n_rows, monkeypatch):
+    monkeypatch.setattr(scores, "SAMPLE_ROWS", 3000)
+    # With six votes each, a labeller is known mostly by its answered rows.
+    rng, item = np.random.default_rng(0), np.arange(n_rows).repeat(3)
+    truth, worker = rng.integers(4, size=n_rows), rng.integers(n_rows // 2, size=len(item))
+    knows = rng.random(len(item)) < rng.uniform(0, 0.9, n_rows // 2)[worker]
+    votes = Votes(item, worker, np.where(knows, truth[item], rng.integers(4, size=len(item))))
+    answers = np.where(np.arange(n_rows) % 4, None, truth)
+    audit = audit_labels(votes, y_verified=answers, inclusion_probability=0.25)
+    assert audit.errors_left.value == pytest.approx(error(audit, truth), abs=0.04)
+
+
+def test_answers_weigh_the_labellers_but_stay_out_of_the_scores_that_they_judge():
+    truth, table = panel([coin(0.6)] * 3, 300)
+    X = np.eye(3)[truth] + np.random.default_rng(1).normal(size=(300, 3))
+    model, votes = (
+        NoisyLabelClassifier(LogisticRegression(), random_state=0),
+        Votes.from_wide(table),
+    )
+    answers = np.where(np.arange(300) % 5, None, table[:, 0])
+    before = model.fit(X, votes).audit_._fit
+    after = model.fit(X, votes, y_verified=answers, inclusion_probability=0.2).audit_._fit
+    assert after.sample.proba == pytest.approx(before.sample.proba, abs=1e-5)
+    assert after.model.panel.labellers.skill[0] > before.model.panel.labellers.skill[0] + 0.1
 
 
 def test_a_sample_of_rows_gives_what_all_of_them_do():
@@ -138,6 +157,17 @@ def test_a_sample_of_rows_gives_what_all_of_them_do():
     audit = audit_labels(Votes.from_wide(table))
     assert len(audit._fit.batch.rows) < len(truth)
     assert np.abs(np.array(list(audit.labeller_matrices.values())) - MATRICES).max() < 0.03
+
+
+def test_scores_in_a_dask_array_give_the_same_audit(monkeypatch):
+    monkeypatch.setattr(scores, "SAMPLE_ROWS", 500)
+    truth, table = panel(MATRICES, 1500)
+    proba = 0.3 * np.eye(3)[truth] + 0.7 * np.random.default_rng(0).dirichlet([1] * 3, 1500)
+    votes, answers = Votes.from_wide(table), np.where(np.arange(1500) % 30, None, truth)
+    lazy = audit_labels(votes, da.from_array(proba, (400, 3)), y_verified=answers)
+    eager = audit_labels(votes, proba, y_verified=answers)
+    assert np.asarray(lazy.label_posterior) == pytest.approx(eager.label_posterior, abs=1e-4)
+    assert (np.asarray(lazy.final_label) == eager.final_label).all()
 
 
 @pytest.mark.parametrize("learner", [None, LogisticRegression()], ids=["built-in", "logistic"])

@@ -111,7 +111,7 @@ def _packed(labels: Labels) -> Labels:
     """Keep what judging needs, in few bytes: labels travel with the graph."""
     small = np.min_scalar_type(-labels.n_classes)
     codes = labels.given.astype(small), labels.verified.astype(small)
-    return Labels(np.arange(labels.n_classes, dtype=small), *codes)
+    return Labels(np.arange(labels.n_classes, dtype=small), *codes, votes=labels.votes)
 
 
 def _read(chunk: Scores, rows: IntArray) -> tuple[Candidates, Mapping[str, FloatArray]]:

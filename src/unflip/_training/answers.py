@@ -15,6 +15,7 @@ from unflip._learners.base import Fit, Learner
 from unflip._learners.task import Task
 from unflip._noise.combiner import Combiner, ProbaStacking
 from unflip._noise.fit import NoiseFit, Predictions
+from unflip._noise.per_labeller.model import PerLabeller
 from unflip._noise.verified_settings import VERIFIED
 from unflip._training.ensemble import Ensemble
 
@@ -24,8 +25,8 @@ ANSWERED = "answered"
 def before_answers(task: Task) -> Task:
     """Hide the verified labels that can wait. A row or a class that has no other label cannot."""
     labels = task.labels
-    if labels.votes is not None or labels.is_verified.mean() > VERIFIED.most_waiting_share:
-        return task  # labellers' matrices need them; and so many are a training set of their own
+    if labels.is_verified.mean() > VERIFIED.most_waiting_share:
+        return task  # so many are a training set of their own
     can_wait = labels.is_given & np.isin(labels.verified, np.unique(labels.given))
     verified = np.where(can_wait, MISSING, labels.verified)
     return replace(task, labels=replace(labels, verified=verified, inclusion_probability=None))
@@ -39,7 +40,7 @@ def learn_answers(
     if not _has_answers(labels):
         return ensemble, noise
     task.report("Learning from the answers", 0.9)
-    noise = noise.with_answers(labels)
+    noise = _with_answers(noise, labels)
     fit, batch = learner.fit_answers(noise.label_posterior()), noise.batch
     scores = {**batch.scores, ANSWERED: batch.candidates.select(fit.held_out[batch.rows])}
     calibration = noise.combiner.calibration
@@ -64,11 +65,21 @@ def _predictions(learner: Learner, ensemble: Ensemble, noise: NoiseFit, fit: Fit
         verified = labels.verified.copy()
         verified[np.flatnonzero(labels.is_verified & labels.is_given & (chance < 1))[::2]] = MISSING
         labels = replace(labels, verified=verified, inclusion_probability=chance)
-        fit = learner.fit_answers(noise.with_answers(labels).label_posterior())
+        fit = learner.fit_answers(_with_answers(noise, labels).label_posterior())
     held_out = {source.name: source.proba.values for source in noise.scores.sources}
     corrected = ensemble.combiner.proba(held_out | {ANSWERED: fit.held_out}).argmax(axis=1)
     assert noise.predictions is not None
     return Predictions(noise.predictions.plain, corrected, np.flatnonzero(labels.is_verified))
+
+
+def _with_answers(noise: NoiseFit, labels: Labels) -> NoiseFit:
+    """Revise the posteriors. A labeller may have so few votes that each answer counts for it."""
+    if isinstance(noise.model, PerLabeller):
+        batch, combiner = noise.batch, noise.combiner
+        proba = combiner.calibration.proba(batch.candidates, batch.scores)
+        model = noise.model.refit(labels, batch, proba)
+        noise = replace(noise, model=model, sample=combiner.posterior(batch, model), unrevised=None)
+    return noise.with_answers(labels)
 
 
 def _has_answers(labels: Labels) -> bool:

@@ -1,12 +1,14 @@
 """The noise model of votes: it joins a panel of labellers with what the features say."""
 
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
+from unflip._core.encoding import MISSING
 from unflip._core.labels import Labels
 from unflip._core.matrix import normalize_rows
-from unflip._core.types import FloatArray
+from unflip._core.types import FloatArray, IntArray
 from unflip._linear.losses import softmax_columns
 from unflip._noise.batch import Batch
 from unflip._noise.calibration import Calibration
@@ -29,6 +31,9 @@ class PerLabeller:
     matrix: FloatArray = field(default_factory=lambda: np.eye(0))  # of the plurality vote
     fitted: Panel | None = None
     ignores_scores: bool = False  # set by `fit`, where they tell nothing of the plurality vote
+    # The verified rows, and the likelihood of their votes by panels that did not see their answers.
+    answered: IntArray = field(default_factory=lambda: np.zeros(0, np.intp))
+    held_out: FloatArray = field(default_factory=lambda: np.eye(0))
 
     @property
     def panel(self) -> Panel:
@@ -44,6 +49,9 @@ class PerLabeller:
         """Apply Bayes' rule, and discount the log-odds for what votes and features share."""
         shares, tally = self.panel.labellers.class_shares, self.panel.tally(batch.labels)
         effect = design_effect(tally.sizes, self.panel.correlation)
+        if (is_answered := np.isin(batch.rows, self.answered)).any():
+            at, likelihood = self.answered.searchsorted(batch.rows[is_answered]), likelihood.copy()
+            likelihood[:, is_answered] = self.held_out[:, at]
         logs = np.log(likelihood * shares[:, None] + np.finfo(float).tiny) / effect
         if self.ignores_scores:
             return softmax_columns(logs).astype(np.float32)
@@ -56,27 +64,50 @@ class PerLabeller:
 
         The first takes weak scores for sure classes under heavy noise. Only the votes correct that.
         """
-        proba = first = self._first_proba(batch)
-        is_fixed = first is None or self.is_calibrated
+        first = self._first_proba(batch)
+        model = replace(self, ignores_scores=first is None)
         calibration = Calibration.unchanged(batch.scores, batch.labels.n_classes)
-        for _ in range(1 if is_fixed else VOTES.calibration_rounds):
-            if proba is None:
-                panel = Panel.fit(self.labels, batch.rows[:0], np.zeros(0))
-            else:
-                shares = np.average(proba, axis=1, weights=batch.weights)
-                panel = Panel.fit(self.labels, batch.rows, _lift(proba, shares))
-            likelihood = _held_out_likelihood(panel, batch.labels)
-            if not is_fixed:
-                calibration, _ = calibrate(Calibration.start(batch), batch, likelihood.astype("f4"))
+
+        def recalibrate(panel: Panel) -> tuple[Calibration, FloatArray]:
+            likelihood = panel.likelihood(batch.labels).astype(np.float32)
+            return calibrate(Calibration.start(batch), batch, likelihood)
+
+        if first is None or self.is_calibrated:
             proba = calibration.proba(batch.candidates, batch.scores)
-        assert proba is not None
-        model = replace(self, fitted=panel, ignores_scores=first is None)
+            model = model.refit(self.labels, batch, proba)
+        else:
+            _, proba = recalibrate(model._fit_panel(self.labels, batch, first))
+            model = model.refit(self.labels, batch, proba)
+            calibration, proba = recalibrate(model.panel)
+        likelihood = model.panel.likelihood(batch.labels)
         posterior = model.weigh(batch, proba, likelihood) * batch.weights * batch.labels.is_given
         matrix = normalize_rows(batch.candidates.count(posterior, batch.labels.given))
         has_signal = first is not None or bool(votes_of(self.labels).counts.max() > 1)
         return NoiseEstimate(
             replace(model, matrix=matrix), calibration, proba, likelihood, has_signal
         )
+
+    def refit(self, labels: Labels, batch: Batch, proba: FloatArray) -> Self:
+        """Fit the labellers to all the answers, and again without each fold of them.
+
+        Taking an answer out of the counts would not do: it has also moved the posteriors of its
+        labellers' other rows.
+        """
+        answered = np.flatnonzero(labels.is_verified)
+        held_out = np.empty((labels.n_classes, len(answered)))
+        for fold in range(min(VOTES.n_folds, len(answered))):
+            rows, verified = answered[fold :: VOTES.n_folds], labels.verified.copy()
+            verified[rows] = MISSING
+            panel = self._fit_panel(replace(labels, verified=verified), batch, proba)
+            held_out[:, fold :: VOTES.n_folds] = panel.likelihood(labels[rows])
+        panel = self._fit_panel(labels, batch, proba)
+        return replace(self, labels=labels, fitted=panel, answered=answered, held_out=held_out)
+
+    def _fit_panel(self, labels: Labels, batch: Batch, proba: FloatArray) -> Panel:
+        if self.ignores_scores:
+            return Panel.fit(labels, batch.rows[:0], np.zeros(0))
+        shares = np.average(proba, axis=1, weights=batch.weights)
+        return Panel.fit(labels, batch.rows, _lift(proba, shares))
 
     def _first_proba(self, batch: Batch) -> FloatArray | None:
         """Calibrate the scores by the plurality vote. Return None where they tell nothing."""
@@ -96,12 +127,3 @@ def has_features(batch: Batch) -> bool:
 def _lift(proba: FloatArray, shares: FloatArray) -> FloatArray:
     """Return log P(class | features) / P(class)."""
     return np.log(VOTES.least_lift + (1 - VOTES.least_lift) * proba / (shares[:, None] + 1e-12))
-
-
-def _held_out_likelihood(panel: Panel, labels: Labels) -> FloatArray:
-    """Judge each verified row by matrices that have not counted its answer."""
-    likelihood, known = panel.likelihood(labels), np.flatnonzero(labels.is_verified)
-    for fold in range(min(VOTES.n_folds, len(known))):
-        rows = known[fold :: VOTES.n_folds]
-        likelihood[:, rows] = panel.without(labels[rows]).likelihood(labels[rows])
-    return likelihood

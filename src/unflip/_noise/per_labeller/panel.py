@@ -1,6 +1,6 @@
 """Fit all the labellers together, by expectation-maximisation."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -23,8 +23,7 @@ class Panel:
     """The fitted labellers, and how they depend on each other."""
 
     labellers: Labellers
-    counts: FloatArray  # expected, (n_labellers, n_true_classes, n_labels)
-    evidence: FloatArray  # the log-likelihood of each such vote
+    evidence: FloatArray  # each vote's log-likelihood, (n_labellers, n_true_classes, n_labels)
     copies: Copies
     correlation: float
 
@@ -41,7 +40,7 @@ class Panel:
         # Rules are functions of the features, so a model of the features is no check on them.
         lift = lift * (1 - tally.label_counts[tally.is_rule].sum() / tally.label_counts.sum())
         known = np.flatnonzero(labels.is_verified)
-        answers = _indicators(labels.verified[known], labels.n_classes)
+        answers = np.equal.outer(np.arange(labels.n_classes), labels.verified[known])
         posterior = tally.by_label() + VOTES.first_doubt / labels.n_classes
         posterior /= posterior.sum(axis=0)
         posterior[:, known] = answers
@@ -58,15 +57,7 @@ class Panel:
             posterior[:, known] = answers
             if np.abs(posterior - before).sum() < VOTES.settled * len(votes):
                 break
-        return cls(labellers, counts, evidence, copies, correlation)
-
-    def without(self, verified: Labels) -> Self:
-        """Take some verified rows out of the counts."""
-        answers = _indicators(verified.verified, verified.n_classes)
-        counts = np.maximum(self.counts - Tally.of(votes_of(verified)).count(answers), 0)
-        labellers = self.labellers.updated(counts, self.labellers.class_shares)
-        evidence = labellers.evidence(counts, self.correlation)
-        return replace(self, labellers=labellers, counts=counts, evidence=evidence)
+        return cls(labellers, evidence, copies, correlation)
 
     def tally(self, labels: Labels) -> Tally:
         """Tally some rows' votes, with copies sharing theirs."""
@@ -82,10 +73,6 @@ def votes_of(labels: Labels) -> Votes:
     """Return the votes of labels that are known to have some."""
     assert labels.votes is not None
     return labels.votes
-
-
-def _indicators(codes: IntArray, n_classes: int) -> FloatArray:
-    return np.equal.outer(np.arange(n_classes), codes).astype(float)
 
 
 def _refuse_too_many(votes: Votes) -> None:

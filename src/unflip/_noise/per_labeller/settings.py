@@ -47,7 +47,6 @@ class VoteSettings:
     # The features err with the labellers less than those do with each other, so their evidence is
     # divided by only this power of the design effect. Tuned.
     feature_design_power: float = 0.5
-    calibration_rounds: int = 2  # of fitting the labellers and the features' calibration by turns
     least_lift: float = 0.001  # the features may make a class this much less likely, and no more
     n_folds: int = 5  # of the verified rows
 
