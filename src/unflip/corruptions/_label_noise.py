@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
+from unflip._core.blocks import row_blocks
 from unflip._core.chances import read_chances
 from unflip._core.labels import Labels, read_labels
 from unflip._core.matrix import read_transition_matrix
@@ -117,10 +118,14 @@ def _corrupt(
         seeded = {"random_state": rng} if "random_state" in signature(noise).parameters else {}
         noise = noise(truth.n_classes, argument, **seeded)
     matrix = _read_noise(noise, truth.classes, rng)
-    redrawn = np.flatnonzero(rng.random_sample(len(truth)) < ratio)
+    # By blocks: getting fresh memory for whole columns would take as long as the draws do.
+    blocks, ratios = list(row_blocks(len(truth), 4)), np.broadcast_to(ratio, len(truth))
+    is_redrawn = [rng.random_sample(rows.stop - rows.start) < ratios[rows] for rows in blocks]
+    draw = _drawing(matrix, sum(map(np.count_nonzero, is_redrawn)), rng)
     classes = _typed_like(truth.classes, y)
     noisy = classes.take(truth.given)
-    noisy[redrawn] = classes.take(_draw(matrix, truth.given.take(redrawn), rng))
+    for rows, at in zip(blocks, map(np.flatnonzero, is_redrawn), strict=True):
+        noisy[rows][at] = classes.take(draw(truth.given[rows].take(at)))
     return noisy
 
 
@@ -132,23 +137,28 @@ def _read_noise(noise: Any, classes: LabelArray, rng: Seed) -> FloatArray:
     return NAMED_NOISE[noise](len(classes), rng)
 
 
-def _draw(matrix: FloatArray, codes: IntArray, rng: np.random.RandomState) -> IntArray:
-    """Draw a column from row `codes[r]` for each r, by one search of all rows laid end to end."""
+def _drawing(
+    matrix: FloatArray, n_draws: int, rng: np.random.RandomState
+) -> Callable[[IntArray], IntArray]:
+    """Return a function that draws a column from each of some rows, by one search of all rows.
+
+    Those are laid end to end, and a table settles the marks in stretches that hold no edge.
+    """
     edges = matrix.cumsum(axis=1)
     edges = np.rint(edges / edges[:, -1:] * RESOLUTION).astype(np.int64)
-    edges += RESOLUTION * np.arange(len(matrix))[:, None]
-    marks = RESOLUTION * codes + rng.randint(RESOLUTION, size=len(codes), dtype=np.int64)
-    return _search(edges.ravel(), marks) - len(matrix) * codes
-
-
-def _search(edges: IntArray, marks: IntArray) -> IntArray:
-    """Count the edges up to each mark. A table settles the marks in stretches that hold no edge."""
-    shift = int(edges[-1] // (len(marks) // 2 + 1)).bit_length()
+    edges = (edges + RESOLUTION * np.arange(len(matrix))[:, None]).ravel()
+    shift = int(edges[-1] // (n_draws // 2 + 1)).bit_length()
     before = np.bincount(edges >> shift)
-    found = np.where(before, -1, before.cumsum()).take(marks >> shift)
-    unsettled = np.flatnonzero(found < 0)
-    found[unsettled] = np.searchsorted(edges, marks[unsettled], side="right")
-    return np.asarray(found)
+    table = np.where(before, -1, before.cumsum())
+
+    def draw(codes: IntArray) -> IntArray:
+        marks = RESOLUTION * codes + rng.randint(RESOLUTION, size=len(codes), dtype=np.int64)
+        found = table.take(marks >> shift)
+        unsettled = np.flatnonzero(found < 0)
+        found[unsettled] = np.searchsorted(edges, marks[unsettled], side="right")
+        return np.asarray(found - len(matrix) * codes)
+
+    return draw
 
 
 def _typed_like(classes: LabelArray, y: Any) -> LabelArray:
