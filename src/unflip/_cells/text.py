@@ -22,8 +22,8 @@ _NO_VALUE = r"^(|-+|\.|\?|na|n/a|n\.a\.|nan|nat|null|none|nil|missing|[+-]?inf(i
 def cell_text(value: object) -> str:
     """Write a spreadsheet's or JSON's value as it would stand in a CSV file."""
     match value:
-        case str():
-            return value
+        case str() | int():
+            return str(value)
         case None:
             return ""
         case float() if value != value:

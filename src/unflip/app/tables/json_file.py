@@ -30,7 +30,9 @@ def read_json(source: Source, expected: Sequence[str]) -> Iterator[Table]:
     whole = set(map(name_key, [*expected, *answers]))
 
     def flat() -> Iterator[Record]:
-        return ((number, dict(_fields(record, whole))) for number, record in records())
+        for number, record in records():
+            is_nested = dict in map(type, record.values())
+            yield number, dict(_fields(record, whole)) if is_nested else record
 
     for batch in read_records(flat, source.path.name):
         yield replace(batch, answers=tuple(name for name in answers if name in batch.names))

@@ -18,7 +18,7 @@ from unflip.app.limits import MAX_SHEET_CELLS, check_limit, check_unpacked_size
 from unflip.app.options import Source
 from unflip.app.tables.grid import read_head
 from unflip.app.tables.header import HEAD_ROWS, find_header
-from unflip.app.tables.records import as_column, kind_of
+from unflip.app.tables.records import as_column, kinds_of
 from unflip.app.tables.table import Table, join_batches, name_key
 
 Grid: TypeAlias = list[list[Any]]
@@ -99,7 +99,7 @@ def _with_stored_numbers(table: Table, grid: Grid) -> Table:
     for at, name in enumerate(table.names):
         values = [row[at] for row in rows]
         if any(type(value) is float and value % 1 for value in values):
-            data = data.set_column(at, name, as_column(values, set(map(kind_of, values))))
+            data = data.set_column(at, name, as_column(values, kinds_of(values)))
     return replace(table, data=data)
 
 

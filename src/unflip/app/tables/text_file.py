@@ -42,7 +42,8 @@ def read_lines(source: Source, longest: int = MAX_LINE_LENGTH) -> Iterator[str]:
         with _open(source) as raw, io.TextIOWrapper(raw, encoding, newline="") as file:
             line = file.readline(longest + 1).removeprefix("\ufeff")
             while line:
-                check_limit(len(line), longest, name, "characters in a line")
+                if len(line) > longest:  # spares a call for each line
+                    check_limit(len(line), longest, name, "characters in a line")
                 yield line
                 line = file.readline(longest + 1)
     except (UnicodeError, LookupError) as error:
