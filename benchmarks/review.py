@@ -227,10 +227,10 @@ def watch(name, table, proba, seed):
     with audited(table, proba, seed) as folder:
         desk, learner = Desk(folder), Learner(folder)
         learner.learn()
-        question = desk.next("seat", "simulation")["question"]
         for n_answers in range(1, MOST_ANSWERS + 1):
+            question = desk.next("seat", "simulation")["question"]
             answer = question["row"], question["round"], "class", gold[question["row"]]
-            question = desk.answer("seat", "simulation", *answer)["question"]
+            desk.answer("seat", "simulation", *answer)
             if n_answers % LOOK_EVERY == 0 and (shown := learner.learn())["errors_left"]:
                 left = np.mean(learner.session.audit().final_label != gold)
                 rate, (_, low, high) = np.mean(table.label != gold), shown["noise_rate"]

@@ -37,15 +37,17 @@ def entry(row, label="cat", reviewer="me", kind=Kind.CLASS, settles=False):
     return Entry(row, kind, label if kind is Kind.CLASS else "", reviewer, 1, 0.5, settles)
 
 
-def sql(statement):
-    with closing(sqlite3.connect(LOG)) as db, db:
+def sql(statement, folder=""):
+    with closing(sqlite3.connect(Path(folder, LOG))) as db, db:
         return db.execute(statement).fetchall()
 
 
 @pytest.fixture
 def session(audit_quickly):
     audit_quickly("--ignore", "truth")
-    return Session(Path("out"))
+    session = Session(Path("out"))
+    session.draw(48, random_state=1)
+    return session
 
 
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
@@ -160,9 +162,9 @@ def test_a_session_shows_rows_takes_answers_and_finishes(session, pets):
     for question in others:
         session.answer(question.row, "you", Kind.CLASS, pets["truth"][question.row], question.round)
 
-    audit, revision = session.audit(), session.revision()
+    revision, audit = session.revision(), session.draw(5, random_state=0)
     assert (audit.n_verified, session.n_answers()) == (46, 47)
-    plan = session.draw(audit, 5, random_state=0)
+    plan = audit.plan_verification(5, random_state=0)
     assert [question.row for question in session.pending()] == plan.rows.tolist()
     assert session.revision() > revision
     assert session.figures() == [(46, audit.errors_left)]
@@ -172,9 +174,29 @@ def test_a_session_shows_rows_takes_answers_and_finishes(session, pets):
     assert pd.read_csv("out/rows.csv")["final_label"][first.row] == "Hamster"
 
 
+def test_the_log_keeps_the_chances_that_each_plan_gave(session, pets):
+    """A random row that a later plan would have chosen stands for itself from then on."""
+    first_chance = {}
+    for seed, n_rows in enumerate([25, 30, 40, 10]):
+        plan = session.draw(n_rows, seed).plan_verification(n_rows, seed)
+        for question in session.pending()[:-4]:
+            session.answer(question.row, "me", Kind.CLASS, pets["truth"][question.row])
+            first_chance[question.row] = plan.inclusion_probability[question.row]
+        logged = session.audit().labels.inclusion_probability
+        np.testing.assert_allclose(logged, plan.inclusion_probability)
+    assert any(chance < logged[row] == 1 for row, chance in first_chance.items())
+
+
+def test_the_page_opens_with_a_short_round_of_its_own(audit_quickly):
+    """One answer to the workbook's round would count all its chosen rows as possibly wrong."""
+    assert audit_quickly("--json")["rows_to_review"] == 48
+    assert len(Session(Path("out")).pending()) == 10
+
+
 def test_a_slip_is_asked_again_until_it_is_settled(session, pets):
     rows = [question.row for question in session.pending()]
-    birds = [draw for draw in Log(Path("out")).draws(1) if draw.likely[0] == "bird"]
+    log = Log(Path("out"))
+    birds = [draw for draw in log.draws(log.last_round()) if draw.likely[0] == "bird"]
     slip, _, _, confidence = max(birds, key=lambda draw: draw.confidence)
     assert confidence > CONFIDENT
     for row in rows:
@@ -203,6 +225,7 @@ def test_an_audit_of_a_sorted_table_beside_a_review_loses_nothing(session, audit
 
 def test_a_session_refuses_what_it_cannot_record(session):
     drawn = [question.row for question in session.pending()]
+    drawn += [row for (row,) in sql("SELECT row FROM draws", "out")]
     for row, kind, label, message in [
         (drawn[0], Kind.CLASS, "hamster", "not a class"),
         (drawn[0], Kind.NEW_CLASS, " ", "without a name"),

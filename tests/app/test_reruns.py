@@ -75,16 +75,16 @@ def test_the_terminal_the_report_and_the_summary_name_the_rule_and_the_rounds(
         assert f"After {figure['verified_rows']} answers" in report
 
 
-def test_the_first_workbook_is_short_and_later_ones_grow_with_the_classes(unflip, fill_in):
-    truth = np.arange(1500) % 25
-    pd.DataFrame({"label": (truth + (np.arange(1500) % 7 == 0)) % 25, "truth": truth}).to_csv(
-        "t.csv"
-    )
+@pytest.mark.parametrize(("n_rows", "size"), [(6000, 250), (3000, 150)])
+def test_later_workbooks_grow_with_the_classes_up_to_a_twentieth(unflip, fill_in, n_rows, size):
+    truth = np.arange(n_rows) % 25
+    label = (truth + (np.arange(n_rows) % 7 == 0)) % 25
+    pd.DataFrame({"label": label, "truth": truth}).to_csv("t.csv")
     np.save("p.npy", 0.01 + 0.75 * np.eye(25)[truth])
     arguments = "audit", "t.csv", "--label", "label", "--probabilities", "p.npy", "--out", "out"
     assert unflip(*arguments, "--json")["rows_to_review"] == 100
     fill_in()
-    assert unflip(*arguments, "--json")["rows_to_review"] == 250
+    assert unflip(*arguments, "--json")["rows_to_review"] == size
 
 
 def test_an_edited_cell_and_a_new_class_are_trained_on(audit, fill_in, trainings):

@@ -21,7 +21,7 @@ from unflip.app.options import AuditOptions
 from unflip.app.pictures import picture_notes
 from unflip.app.review.keys import digest
 from unflip.app.review.log import LOG
-from unflip.app.review.rounds import describe_plan, round_size
+from unflip.app.review.rounds import describe_plan, opening_size, workbook_size
 from unflip.app.review.saved_rows import save_rows
 from unflip.app.review.workbook import WORKBOOK, review_workbook
 from unflip.app.rows import row_batches, rows_file
@@ -110,7 +110,7 @@ def _write_results(
 ) -> Outcome:
     audit, options, log = findings.audit, dataset.options, dataset.log
     seed = (options.seed + len(dataset.answers.rows)) % 2**32
-    plan = audit.plan_verification(round_size(audit), random_state=seed)
+    plan = audit.plan_verification(workbook_size(audit), random_state=seed)
     serials = dataset.edition.serials[dataset.audited]
     asked = dataset.among_audited(dataset.answers.asked)
     drawn, draws = describe_plan(plan, audit, dataset.edition.name, serials, asked)
@@ -144,6 +144,8 @@ def _write_results(
         write_model(findings.model, folder / "model.unflip")
     save_rows(folder, dataset)
     log.add_round(drawn, draws)
+    opening = audit.plan_verification(opening_size(audit), random_state=seed)  # for the page
+    log.add_round(*describe_plan(opening, audit, dataset.edition.name, serials, asked))
     if audit.is_measured:
         log.add_figure(audit.n_verified, audit.errors_left)
     return Outcome(summary, summary_lines(summary, remarks, options))

@@ -26,7 +26,6 @@ from unflip.app.review.typed import known_name, new_class
 if TYPE_CHECKING:
     from unflip.app.audit import Outcome
     from unflip.audit import LabelAudit
-    from unflip.verification import VerificationPlan
 
 _SECOND_LOOKS = (Again.DISPUTED, Again.SURPRISING)
 
@@ -170,20 +169,24 @@ class Session:
 
     def audit(self) -> LabelAudit:
         """Return the audit with all the answers so far. A new class waits for `finish`."""
-        answers = self._answers()
+        return self._audit_with(self._answers())
+
+    def draw(self, n: int, random_state: Seed = None) -> LabelAudit:
+        """Draw `n` rows in the place of those that are still open; return the audit that did."""
+        answers, edition = self._answers(), self._edition  # more may come meanwhile
+        audit = self._audit_with(answers)
+        plan = audit.plan_verification(n, random_state)
+        drawn = describe_plan(plan, audit, edition.name, edition.serials, answers.asked)
+        self._log.add_round(*drawn)
+        if audit.is_measured:
+            self._log.add_figure(audit.n_verified, audit.errors_left)
+        return audit
+
+    def _audit_with(self, answers: Answers) -> LabelAudit:
         verified = np.where(answers.codes == MISSING, self._rows.checked, answers.codes)
         chance = answers.inclusion_probability(verified != MISSING)
         values = np.array([*self._classes.values.tolist(), None])[verified]
         return self._saved_audit.with_answers(values, chance).skipping(answers.unanswered)
-
-    def draw(self, audit: LabelAudit, n: int = 20, random_state: Seed = None) -> VerificationPlan:
-        """Draw the next `n` rows, which take the place of those that are still open."""
-        plan, edition = audit.plan_verification(n, random_state), self._edition
-        skipped = self._answers().unanswered
-        self._log.add_round(*describe_plan(plan, audit, edition.name, edition.serials, skipped))
-        if audit.is_measured:
-            self._log.add_figure(audit.n_verified, audit.errors_left)
-        return plan
 
     @cached_property
     def _saved_audit(self) -> LabelAudit:

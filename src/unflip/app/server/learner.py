@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from unflip.app.review.rounds import FEWEST_ROWS
 from unflip.app.review.session import Session, finish
 
 if TYPE_CHECKING:
     from unflip.app.server.desk import Json
     from unflip.audit import LabelAudit
 
-ROUND_ROWS = 20  # few, so that each is chosen with nearly all the answers known
 HEADROOM = 3  # a round holds this many times the answers that came while the last was drawn
 FORECAST_ROWS = 100
 MOST_POINTS = 100
@@ -25,17 +25,14 @@ class Learner:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self.session = folder, Session(folder)
-        self._n_answers: int | None = None  # when the model last learned
+        self._n_answers = self.session.n_answers()  # when the model last learned
 
     def learn(self) -> Json:
         """Draw a round with all that the answers teach, and return the figures for the page."""
         session = self.session = self.session.latest()
-        n_answers, audit = session.n_answers(), session.audit()
-        # The audit's own round stands until it is out of date, since the workbook holds it too.
-        if self._n_answers is not None or len(session.pending()) < ROUND_ROWS:
-            n_new = n_answers - (self._n_answers or n_answers)
-            seed = np.random.RandomState([session.options.seed, session.revision()])
-            session.draw(audit, max(ROUND_ROWS, HEADROOM * n_new), seed)
+        n_before, n_answers = self._n_answers, session.n_answers()
+        seed = np.random.RandomState([session.options.seed, session.revision()])
+        audit = session.draw(max(FEWEST_ROWS, HEADROOM * (n_answers - n_before)), seed)
         self._n_answers = n_answers
         return {
             "n_answers": n_answers,
