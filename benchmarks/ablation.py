@@ -42,6 +42,9 @@ MECHANISMS = {
     "recount": Mechanism(
         "unflip._noise.verified_settings:VERIFIED.recount_share", 0, ("linear",), ("verified",)
     ),
+    "propagation": Mechanism(
+        "unflip._noise.verified_settings:VERIFIED.pool_rows", 0, ("linear",), ("verified",)
+    ),
     "strong-penalty": Mechanism(
         "unflip._learners.external.linear_learner:STRONG_PENALTY", 1, ("linear",)
     ),

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import RBF
+from sklearn.gaussian_process.kernels import RBF, DotProduct
 
 from unflip import audit_labels
 from unflip._core.labels import read_labels
@@ -14,8 +15,10 @@ from unflip._core.similarity import Kernel, Similarity
 from unflip._core.source import Source
 from unflip._noise.calibration import Calibration
 from unflip._noise.candidates import Candidates
+from unflip._noise.propagation import propagate
 from unflip._noise.residuals import Residuals
 from unflip._noise.self_training import SelfTrainingBlend
+from unflip._noise.verified_settings import VERIFIED
 
 
 def test_the_blend_is_a_weighted_geometric_mean():
@@ -59,6 +62,34 @@ def test_residuals_are_a_gaussian_process_and_leave_each_anchor_out():
     assert_allclose(
         found.at(np.arange(60), labels.given, np.zeros((1, 1), int))[0], expected, atol=2e-3
     )
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_propagation_is_a_ridge_regression_that_no_rows_own_answer_reaches(form):
+    rng = np.random.default_rng(0)
+    X, anchors, pool = rng.normal(size=(50, 8)).astype("f4"), np.arange(0, 40, 3), np.arange(40)
+    answers = np.where(np.isin(np.arange(50), anchors), rng.integers(3, size=50), None)
+    labels = read_labels(rng.integers(3, size=50), y_verified=answers)
+    means = rng.dirichlet([1, 1, 1], size=40).astype("f4")
+    truth, kernel = np.eye(3, dtype="f4")[labels.verified], Kernel.linear(form(X))
+    similarity, misses = Similarity(lambda: [kernel]), truth[:40] - means
+    residuals = Residuals.fit(similarity, labels, anchors, misses[anchors])
+    process, X = residuals.process, X.astype(float) * kernel.scale
+    prior = process.covariance(similarity, labels.given, pool, pool).astype(float)
+    own = process.variances[-1] + 1e-3 * prior[anchors, anchors].mean()
+
+    def from_scratch(row):
+        seen, others = anchors[anchors != row], pool[pool != row]
+        dual = np.linalg.solve(prior[np.ix_(seen, seen)] + own * np.eye(len(seen)), misses[seen])
+        targets = means + prior[:, seen] @ dual
+        targets[seen] = truth[seen]
+        ridge = np.where(np.isin(others, seen), VERIFIED.answer_ridge, VERIFIED.guess_ridge)
+        linear = DotProduct(np.sqrt(VERIFIED.class_intercept))
+        model = GaussianProcessRegressor(linear, alpha=ridge, optimizer=None)
+        return model.fit(X[others], targets[others]).predict(X[[row]])[0]
+
+    found = propagate(similarity, labels, residuals, pool, means)
+    assert_allclose(found, [from_scratch(row) for row in range(50)], atol=3e-3)
 
 
 def test_answers_carry_over_to_rows_like_them_only_where_the_rows_are_known(rule):

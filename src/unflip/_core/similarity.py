@@ -12,7 +12,7 @@ from unflip._core.types import FloatArray, IntArray
 
 SHARPNESS = 2.0  # the Gaussian kernel's exponent between two rows that are the usual distance apart
 SCALING_ROWS = 5000
-COMMON_SHARE = 0.03  # a sparse column in more of the rows is quicker to multiply as a dense one
+COMMON_SHARE = 0.05  # a sparse column in more of the rows is quicker to multiply as a dense one
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,12 @@ class Kernel:
         squares = np.square(left).sum(axis=1)[:, None] + np.square(right).sum(axis=1)
         return np.asarray(np.exp((2 * products - squares).clip(-25, 0)))
 
+    def weighted_sums(self, others: IntArray, weights: FloatArray) -> FloatArray:
+        """Return a linear kernel's ``self(all rows, others) @ weights``, without that matrix."""
+        assert not self.is_gaussian
+        coef = (self.values[others] * self.scale**2).T @ weights
+        return np.asarray(self.values @ coef, np.float32)
+
 
 class Similarity:
     """Kernels that are made when first needed, since only verified rows need them."""
@@ -57,7 +63,7 @@ class Similarity:
 
     @cached_property
     def kernels(self) -> tuple[Kernel, ...]:
-        """One for each view of the features; none if the features are unknown."""
+        """One for each view of the features, a linear one first; none if they are unknown."""
         return tuple(self._make())
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -68,10 +68,8 @@ class NoiseFit:
         fit = replace(
             self, similarity=similarity, design=design, sample=before, stacking=None, unrevised=None
         )
-        rows = np.flatnonzero(
-            batch.labels.is_verified & batch.labels.is_given & (batch.weights > 0)
-        )
-        if min(design.n_drawn, len(rows)) < VERIFIED.least_drawn:
+        rows = np.flatnonzero(batch.labels.is_given & (batch.weights > 0))
+        if min(design.n_drawn, batch.labels.is_verified[rows].sum()) < VERIFIED.least_drawn:
             return fit
         with one_blas_thread():
             stacking = VerifiedStacking.fit(before[rows], batch.rows[rows], labels, similarity)

@@ -67,14 +67,12 @@ class Process:
 
 @dataclass(frozen=True)
 class Residuals:
-    """What two processes say of every row. Neither has seen the row's own answer."""
+    """What the process says of every row, without the row's own answer."""
 
     process: Process
     by_label: FloatArray  # (n_classes, n_classes): the γ term, by given label
     by_row: FloatArray | None  # (n_rows, n_classes): the kernels' terms
     of_anchors: FloatArray  # (n_anchors, n_classes): all terms, each anchor left out
-    # (n_rows, n_classes): a second process, of the classes themselves, which ignores the labels.
-    classes: FloatArray | None
 
     @classmethod
     def fit(
@@ -84,22 +82,18 @@ class Residuals:
         given, n_classes = labels.given, labels.n_classes
         terms = kernel_terms(similarity, given, anchors, anchors)
         process = Process.fit(anchors, terms, residuals)
-        dual, of_anchors = _solve(process.precision, residuals)
+        dual = process.precision @ residuals
+        of_anchors = residuals - dual / np.diag(process.precision)[:, None]
         by_label = np.zeros((n_classes, n_classes), np.float32)
         np.add.at(by_label, given[anchors], process.variances[0] * dual)
         if not similarity.kernels:
-            return cls(process, by_label, None, of_anchors, None)
+            return cls(process, by_label, None, of_anchors)
 
-        truth = np.equal.outer(labels.verified[anchors], np.arange(n_classes)).astype(np.float32)
-        precision = _inverse(terms[1] + VERIFIED.class_intercept, VERIFIED.class_ridge)
-        class_dual, anchors_classes = _solve(precision, truth)
-        by_row, classes = np.empty((2, len(given), n_classes), np.float32)
+        by_row = np.empty((len(given), n_classes), np.float32)
         for block in row_blocks(len(given), len(anchors) * len(terms), BLOCK_CELLS):
             terms = kernel_terms(similarity, given, np.arange(len(given))[block], anchors)
             by_row[block] = np.tensordot(process.variances[1:-1], terms[1:], 1) @ dual
-            classes[block] = (terms[1] + VERIFIED.class_intercept) @ class_dual
-        classes[anchors] = anchors_classes
-        return cls(process, by_label, by_row, of_anchors, classes)
+        return cls(process, by_label, by_row, of_anchors)
 
     def at(self, rows: IntArray, given: IntArray, classes: IntArray) -> FloatArray:
         """Return the expected residuals of some rows' (n_candidates, n_rows) `classes`."""
@@ -123,12 +117,6 @@ def kernel_terms(
         terms[2 * at + 1] = kernel(rows, others)
         np.multiply(terms[2 * at + 1], terms[0], out=terms[2 * at + 2])
     return terms
-
-
-def _solve(precision: FloatArray, targets: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Return the dual coefficients, and each anchor's prediction had it been left out."""
-    dual = precision @ targets
-    return dual, targets - dual / np.diag(precision)[:, None]
 
 
 def _inverse(covariance: FloatArray, ridge: float = 0.0) -> FloatArray:

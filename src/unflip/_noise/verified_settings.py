@@ -20,10 +20,11 @@ class VerifiedSettings:
     variance_steps: int = 5
     variance_rows: int = 300  # enough to fit half a dozen variances
     effective_classes: int = 4  # with many classes, most residuals of a row are 0 and say nothing
-    # The process of the classes themselves, which ignores the labels: its intercept's variance,
-    # and its ridge. Tuned.
+    pool_rows: int = 2000  # the answers and guesses in the propagation; a cubic cost too
+    # Its intercept's variance, and the variances of an answer and of a guess. Tuned.
     class_intercept: float = 0.1
-    class_ridge: float = 1.0
+    answer_ridge: float = 0.3
+    guess_ridge: float = 1.0
     # Spread over the classes before the log of a posterior, and of a process's estimate. Tuned.
     smoothing: float = 0.1
     process_smoothing: float = 0.3

@@ -135,7 +135,7 @@ def _covariance(fit: NoiseFit, rows: IntArray) -> tuple[FloatArray, float]:
     """Return that of the rows' residuals given all answers but their own, and a row's own part."""
     similarity, given = fit.similarity, fit.scores.labels.given
     prior = Process.prior(len(similarity.kernels))
-    process = prior if fit.stacking is None else fit.stacking.residuals.process
+    process = prior if fit.stacking is None else fit.stacking.inputs.residuals.process
     covariance, own = process.covariance(similarity, given, rows, rows), process.variances[-1]
     if len(anchors := process.anchors):
         between = process.covariance(similarity, given, anchors, rows)
