@@ -144,7 +144,9 @@ class NoiseFit:
         if chance is not None and stacking is not None:
             n_unverified = int(np.count_nonzero(~labels.is_verified))
             missed = missed_counts(self.sample, chance[self.batch.rows], n_unverified)
-            counts = np.maximum(counts + VERIFIED.recount_share * stacking.weight * missed, 0)
+            n_wanted = max(len(labels) - n_unverified, VERIFIED.recount_rows * labels.n_classes)
+            share = VERIFIED.recount_share * stacking.weight * self.design.n_drawn / n_wanted
+            counts = np.maximum(counts + share * missed, 0)
         return normalize_rows(counts)
 
     @property

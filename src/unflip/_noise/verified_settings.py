@@ -38,6 +38,9 @@ class VerifiedSettings:
     most_waiting_share: float = 0.3  # of the rows; more verified ones enter training at its start
     # The stacking is shrunk, and the sample's own count is noisy: T lies between the two. Tuned.
     recount_share: float = 0.4
+    # That is for a sample of all the verified rows, and so many a class. In a smaller one a single
+    # draw would make a rare mix-up look common.
+    recount_rows: int = 10
 
 
 VERIFIED = VerifiedSettings()
