@@ -55,6 +55,21 @@ def test_a_rule_is_named_with_its_size_rate_and_mix_up(gaussians, rule, pattern)
     assert (first["label"], first["true_label"]) == (0, 1)
 
 
+def test_a_groups_interval_holds_where_its_chosen_rows_are_worse_than_its_others(gaussians):
+    n_covered = 0
+    for seed in range(10):
+        data, X = gaussians(np.eye(2), seed=seed), table(seed)
+        in_leeds, is_large = (X["city"] == "Leeds").to_numpy(), (X["amount"] > 400).to_numpy()
+        is_wrong, rng = in_leeds & is_large, np.random.default_rng([seed, 1])
+        y, scores = data.truth ^ is_wrong, np.where(is_wrong[:, None], 1 - data.proba, data.proba)
+        chance = np.where(is_wrong & (rng.random(N_ROWS) < 0.5), 1, 0.04)
+        answers = data.verified(np.flatnonzero(rng.random(N_ROWS) < chance))
+        audit = audit_labels(y, scores, y_verified=answers, inclusion_probability=chance)
+        found = audit.error_slices(X[["city"]]).set_index("slice").loc["city is 'Leeds'"]
+        n_covered += found["low"] <= is_large[in_leeds].mean() <= found["high"]
+    assert n_covered >= 9
+
+
 def test_class_conditional_noise_names_only_labels(gaussians):
     names = []
     for seed in range(10):

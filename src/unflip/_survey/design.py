@@ -1,7 +1,7 @@
 """Verified rows as a sample: whether it is random, and which rows it stands for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -68,6 +68,18 @@ class Sample:
             int(is_added.sum()),
             int(is_open.sum() - is_reached.sum()),
             float(1 - answered.sum() / n_asked) if n_asked else 0.0,
+        )
+
+    def within(self, group: BoolArray, is_open: BoolArray) -> Self:
+        """Return the part that speaks for a group of rows, of which `is_open` are open."""
+        weights = self.weights[group[self.rows]]
+        is_reached = self.is_reached & group & (len(weights) > 0)
+        return replace(
+            self,
+            rows=self.rows[group[self.rows]],
+            weights=weights / weights.sum(),
+            is_reached=is_reached,
+            n_unreached=int(np.sum(is_open & ~is_reached)),
         )
 
     @property

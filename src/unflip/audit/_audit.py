@@ -142,7 +142,7 @@ class LabelAudit:
         codes, doubt = self._held_out_final
         if not self.is_measured:
             return Estimate(float(doubt[~self.labels.is_verified].sum() / self.n_rows), 0.0, 1.0)
-        return Estimate(*(n / self.n_rows for n in self._measurement.count_wrong(codes, doubt)))
+        return self._measurement.errors_left(codes, doubt)
 
     @property
     def error_probability(self) -> FloatArray:
@@ -392,7 +392,7 @@ class LabelAudit:
         X = self._X if X is None else check_length(X, self.n_rows)
         if not self.is_measured:
             return pd.DataFrame(columns=COLUMNS)
-        return find_slices(self._fit, self._guesses.error, self.transition_matrix, X)
+        return find_slices(self._measurement, self.transition_matrix, X)
 
     def plan_verification(self, n: int, random_state: Seed = None) -> VerificationPlan:
         """Pick the `n` rows to check next.

@@ -41,21 +41,27 @@ class Measurement:
         assert chance is not None
         return cls(fit, summary, guesses, chance, Sample.of(fit.scores.labels, chance, skipped))
 
-    def noise_rate(self) -> Estimate[float]:
-        """Return the share of given labels that are wrong."""
-        labels = self._labels
-        n_found = int(np.sum(labels.is_given & (labels.given != labels.best_known)))
-        others = self.count_wrong(labels.given, self.guesses.error)
-        return Estimate(*((n_found + n) / int(labels.is_given.sum()) for n in others))
+    def noise_rate(self, group: BoolArray | None = None) -> Estimate[float]:
+        """Return the share of the given labels that are wrong, in all rows or in a `group`."""
+        labels, sample = self._labels, self.sample
+        counted, is_open = labels.is_given, ~labels.is_verified
+        if group is not None:
+            counted, is_open = counted & group, is_open & group
+            sample = sample.within(group, is_open)
+        n_found = int(np.sum(counted & (labels.given != labels.best_known)))
+        is_wrong = labels.given[sample.rows] != labels.verified[sample.rows]
+        others = estimate_count(sample, is_wrong, self.guesses.error, is_open)
+        return Estimate(*((n_found + n) / int(counted.sum()) for n in others))
 
-    def count_wrong(self, codes: IntArray, guess: FloatArray) -> Estimate[float]:
-        """Count the open rows whose class is not `codes`.
+    def errors_left(self, codes: IntArray, doubt: FloatArray) -> Estimate[float]:
+        """Return the share of all rows that are open, and whose class is not `codes`.
 
-        Neither those nor `guess`, the chance of it, may have seen the row's own answer.
+        Neither those nor `doubt`, the chance of it, may have seen the row's own answer.
         """
         rows, labels = self.sample.rows, self._labels
         is_wrong: BoolArray = codes[rows] != labels.verified[rows]
-        return estimate_count(self.sample, is_wrong, guess, ~labels.is_verified)
+        found = estimate_count(self.sample, is_wrong, doubt, ~labels.is_verified)
+        return Estimate(*(n / len(labels) for n in found))
 
     def class_shares(self) -> Estimate[FloatArray]:
         """Return each true class's share of the rows."""

@@ -30,7 +30,6 @@ class AuditSettings:
     slice_answers: int = 4  # the fewest in a group
     slice_beam: int = 12  # the best conditions, which are tried together with every other
     slice_certainty: float = 0.99  # the most that the model's word counts for
-    slice_spread: float = 3.0  # of the prior on a group's shift in log-odds
 
 
 AUDIT = AuditSettings()

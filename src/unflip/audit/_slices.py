@@ -3,7 +3,7 @@
 Within a group, the log-odds of a wrong label are taken to be the model's, shifted by some δ that
 the group's verified rows decide. Each δ implies an error rate for the whole group, so the answers
 give a profile likelihood of that rate. This holds for chosen rows as for random ones, since both
-were picked without their answer.
+were picked without their answer. It serves to find groups; the random sample then measures them.
 """
 
 from collections.abc import Iterator
@@ -18,8 +18,7 @@ from unflip._core.labels import Labels
 from unflip._core.types import BoolArray, Features, FloatArray, IntArray
 from unflip._features.conditions import Condition, list_conditions, readable_table
 from unflip._noise.fit import NoiseFit
-from unflip._survey.estimator import wilson_interval
-from unflip._survey.ratios import Z
+from unflip.audit._measurement import Measurement
 from unflip.audit._settings import AUDIT
 
 COLUMNS = ["slice", "rows", "verified", "error_rate", "low", "high", "label", "true_label"]
@@ -83,22 +82,11 @@ class Evidence:
         log_p = log_ndtr(-np.sqrt((deviance + chance).min(axis=1)))
         return np.where(n_verified >= AUDIT.slice_answers, log_p, 0)
 
-    def rate(self, group: BoolArray) -> tuple[float, float, float]:
-        """Return a group's error rate and its 95% interval."""
-        (deviance,), (rates,) = self.profile(np.ones((len(group), 1), np.float32), group)
-        # The shift is only about the same for all rows, so a prior keeps the estimate off the ends.
-        likelihood = np.exp(-(deviance + (SHIFTS / AUDIT.slice_spread) ** 2) / 2)
-        value = float(np.average(rates, weights=likelihood * np.gradient(SHIFTS)))
-        inside = rates[deviance <= Z**2]
-        low, high = wilson_interval(np.array(value), np.array(group.sum()))
-        below = np.hypot(value - min(inside.min(), value), value - low)
-        above = np.hypot(max(inside.max(), value) - value, high - value)
-        return value, float(max(value - below, 0)), float(min(value + above, 1))
 
-
-def find_slices(fit: NoiseFit, guess: FloatArray, matrix: FloatArray, X: Features) -> pd.DataFrame:
+def find_slices(measurement: Measurement, matrix: FloatArray, X: Features) -> pd.DataFrame:
     """Name groups by their features, then labels that are wrong too often in the other rows."""
-    labels, evidence, table = fit.scores.labels, Evidence.of(fit, guess, matrix), readable_table(X)
+    labels, table = measurement.fit.scores.labels, readable_table(X)
+    evidence = Evidence.of(measurement.fit, measurement.guesses.error, matrix)
     found, among = [], np.ones(len(evidence.rows), bool)
     if table.num_columns:
         for conditions in _search(evidence, list(list_conditions(table.take(evidence.rows)))):
@@ -107,7 +95,9 @@ def find_slices(fit: NoiseFit, guess: FloatArray, matrix: FloatArray, X: Feature
             among &= ~holds[evidence.rows]
     for code in _bad_labels(evidence, labels, among)[: AUDIT.most_slices - len(found)]:
         found.append((f"label is {labels.classes[code : code + 1].item()!r}", labels.given == code))
-    rows = [(name, *_describe(holds & labels.is_given, evidence, fit)) for name, holds in found]
+    rows = [
+        (name, *_describe(holds & labels.is_given, evidence, measurement)) for name, holds in found
+    ]
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
@@ -154,13 +144,13 @@ def _bad_labels(evidence: Evidence, labels: Labels, among: BoolArray) -> IntArra
     return codes[order[np.exp(log_p[order]) * len(codes) <= AUDIT.slice_level]]
 
 
-def _describe(holds: BoolArray, evidence: Evidence, fit: NoiseFit) -> tuple[Any, ...]:
+def _describe(holds: BoolArray, evidence: Evidence, measurement: Measurement) -> tuple[Any, ...]:
     """Return a group's size, answers, rate with its interval, and commonest mix-up."""
-    labels, group = fit.scores.labels, holds[evidence.rows]
+    labels, group = measurement.fit.scores.labels, holds[evidence.rows]
     # By the posteriors of all its rows, since most of the verified ones were chosen for being odd.
-    rows = fit.posterior_of(evidence.rows[group])
+    rows = measurement.fit.posterior_of(evidence.rows[group])
     counts = rows.count(rows.from_answers * evidence.weights[group])
     np.fill_diagonal(counts, 0)
     true_label, label = labels.classes[[*divmod(counts.argmax(), len(counts))]].tolist()
     sizes = int(holds.sum()), int(labels.is_verified[holds].sum())
-    return *sizes, *evidence.rate(group), label, true_label
+    return *sizes, *measurement.noise_rate(holds), label, true_label

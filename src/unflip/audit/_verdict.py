@@ -173,7 +173,7 @@ def _findings(facts: Facts) -> Iterator[str]:
         elif gain.high < 0:
             yield f"Correcting did harm: held-out true accuracy changed by {points}."
         else:
-            yield f"Correcting made no clear difference to true accuracy: {points}."
+            yield f"It is not clear whether correcting changed true accuracy: {points}."
     if facts.feature_dependent:
         yield (
             "The verified rows show that mistakes depend on the features, not only on the class: "
