@@ -46,7 +46,7 @@ def sql(statement, folder=""):
 def session(audit_quickly):
     audit_quickly("--ignore", "truth")
     session = Session(Path("out"))
-    session.draw(48, random_state=1)
+    session.draw(48, random_state=0)
     return session
 
 

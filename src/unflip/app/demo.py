@@ -23,6 +23,7 @@ from unflip.corruptions import make_label_noise
 # Each true digit's chance of being taken for one that looks like it.
 CONFUSIONS = {(1, 7): 0.3, (3, 8): 0.35, (4, 9): 0.25, (5, 6): 0.2, (9, 4): 0.15}
 SLIPS = 0.08  # the chance of a label picked at random
+N_ANSWERS = 100
 PICTURES, MOST_INK = "pictures", 16
 
 
@@ -38,6 +39,7 @@ def run_demo(out: Path) -> None:
     _audit(options)
 
     session = Session(results)
+    session.draw(N_ANSWERS, options.seed)
     questions = session.pending()
     for question in questions:
         truth = str(table["true_digit"][question.row])

@@ -23,7 +23,7 @@ from unflip.app.server.desk import Desk
 def test_no_acknowledged_answer_is_lost_to_a_kill(folder, table, unflip):
     rng, acknowledged = random.Random(0), set()
     for _ in range(2):
-        Session(folder).draw(100, random_state=1)  # so that the kill comes among the answers
+        Session(folder).draw(100, random_state=0)  # so that the kill comes among the answers
         with running(folder) as (process, address):
             client = Client(address)
             question = client.question()

@@ -176,8 +176,9 @@ class Session:
         answers, edition = self._answers(), self._edition  # more may come meanwhile
         audit = self._audit_with(answers)
         plan = audit.plan_verification(n, random_state)
-        drawn = describe_plan(plan, audit, edition.name, edition.serials, answers.asked)
-        self._log.add_round(*drawn)
+        drawn, draws = describe_plan(plan, audit, edition.name, edition.serials, answers.asked)
+        # Under a name of its own, or a plan that was drawn before would not become the latest.
+        self._log.add_round(replace(drawn, name=f"{drawn.name}-{self.revision()}"), draws)
         if audit.is_measured:
             self._log.add_figure(audit.n_verified, audit.errors_left)
         return audit
