@@ -70,6 +70,25 @@ def test_the_workbook_has_a_drop_down_and_names_its_rows(audit_quickly, pets):
     assert rows["note"].tolist() == pets["note"][rows["row"] - 2].tolist()
 
 
+def test_a_text_stands_beside_its_answer_in_a_row_that_shows_all_of_it(audit_quickly, pets):
+    pets.assign(note="word " * 40 + "\nend").to_csv("pets.csv", index=False)
+    audit_quickly()
+    assert list(sheet())[:6] == ["row", "true_label", "note", "label", "suggested_label", "id"]
+    # 200 characters in a column of 80 take three lines, and a line is 15 points high.
+    assert openpyxl.load_workbook(WORKBOOK)["review"].row_dimensions[2].height == 4 * 15
+
+
+def test_a_copy_in_another_format_counts_where_it_was_saved(audit_quickly, fill_in):
+    audit_quickly()
+    Path("out/review.csv").write_text("stars,text\n5,Not a workbook\n")
+    assert audit_quickly("--json")["verified_rows"] == 0
+    fill_in(12, to="filled.xlsx")
+    sheet("filled.xlsx").to_csv("out/review.csv", index=False)
+    first = audit_quickly("--json")
+    assert first["verified_rows"] == 12
+    assert audit_quickly("--json") == first
+
+
 def test_answers_add_up_and_outlive_the_workbook(audit_quickly, fill_in, pets):
     audit_quickly()
     rows = fill_in(30)
@@ -177,7 +196,7 @@ def test_answers_as_people_type_them(text, kind, label):
 
 
 @pytest.mark.parametrize(
-    "text", ["cats", "d", "OK", "x", "-", "cat?", "cat or dog", "a big dog", "new:"]
+    "text", ["cats", "d", "OK", "x", "-", "cat?", "cat or dog", "a big dog", "new:", "½"]
 )
 def test_slips_and_remarks_never_become_classes(text):
     with pytest.raises(ValueError, match="class"):

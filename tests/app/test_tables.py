@@ -158,6 +158,50 @@ def test_a_stray_cell_far_out_in_a_sheet_is_refused():
         read(None, "t.xlsx")
 
 
+def write_ods(name, **sheets):
+    """Write sheets, each given as the XML of its rows. `[text]` stands for a cell."""
+    kind, urn = "application/vnd.oasis.opendocument.spreadsheet", "urn:oasis:names:tc:opendocument"
+    spaces = " ".join(f'xmlns:{n}="{urn}:xmlns:{n}:1.0"' for n in ("office", "table", "text"))
+    body = "".join(
+        f'<table:table table:name="{n}">{xml}</table:table>' for n, xml in sheets.items()
+    )
+    for short, long in {
+        "<tr": "<table:table-row",
+        "</tr": "</table:table-row",
+        "<td": "<table:table-cell",
+        " n-": " table:number-",
+        "[": '<table:table-cell office:value-type="string"|<text:p>',
+        "]": "</text:p></table:table-cell>",
+        "|<text:p>2x": ' table:number-rows-spanned="2"><text:p>',
+        "|": ">",
+    }.items():
+        body = body.replace(short, long)
+    with zipfile.ZipFile(name, "w") as archive:
+        archive.writestr("mimetype", kind)
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>{body}"
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+
+
+def test_an_open_document_sheet_with_repeated_and_merged_cells():
+    rows = '<tr>[x][label]</tr><tr n-rows-repeated="2">[007][a]</tr><tr>[8][2xb]</tr>'
+    rows += "<tr>[9]<table:covered-table-cell/></tr>"
+    rest = '<tr n-rows-repeated="1048570"><td n-columns-repeated="1024"/></tr>'
+    write_ods("t.ods", notes="<tr>[Read me]</tr>", data=rows + rest)
+    table = read(None, "t.ods")
+    assert table.data.to_pydict() == {"x": ["007", "007", "8", "9"], "label": list("aabb")}
+    assert table.row_numbers.tolist() == [2, 3, 4, 5]
+    write_ods("t.ods", data=f"{rows}{rest}<tr><td n-columns-repeated='99'/>[stray]</tr>")
+    with pytest.raises(ValueError, match="limit of 50,000,000 cells"):
+        read(None, "t.ods")
+    write_ods("t.ods", data="<tr>")
+    with pytest.raises(ValueError, match="cannot be read as a workbook"):
+        read(None, "t.ods")
+
+
 def test_only_a_whole_table_has_a_limit_on_memory(monkeypatch):
     monkeypatch.setattr(tables, "MAX_TABLE_BYTES", 100_000)
     with pytest.raises(ValueError, match="limit of 100,000 bytes on a table in memory"):

@@ -13,10 +13,9 @@ from unflip.app.labelled import LabelledTable, read_labelled
 from unflip.app.options import AuditOptions
 from unflip.app.review.answers import Answers, new_classes
 from unflip.app.review.identity import identify, locate, refuse_other_table
-from unflip.app.review.importing import Importer
+from unflip.app.review.importing import Importer, workbooks_in
 from unflip.app.review.log import Edition, Log
 from unflip.app.review.tally import Tally
-from unflip.app.review.workbook import WORKBOOK
 
 
 @dataclass(frozen=True)
@@ -36,8 +35,8 @@ class Dataset(LabelledTable):
         tally = Tally(Log(options.out))
         edition = identify(tally.log, found)
         importer = Importer(tally, found, edition)
-        own = [path for path in [options.out / WORKBOOK] if path.exists()]
-        workbooks = {str(path): importer.read(path) for path in [*own, *options.answers]}
+        paths = [*workbooks_in(options.out), *options.answers]
+        workbooks = {str(path): importer.read(path) for path in paths}
         refuse_other_table(tally, edition, found.table)
         # The user's own probabilities have no column for a class that answers have added.
         if (added := new_classes(tally, found.classes)) and options.probabilities is None:

@@ -20,11 +20,21 @@ from unflip.app.review.keys import NEW, OLD, Key, digest, fingerprints
 from unflip.app.review.log import Draw, Edition, Entry, Kind, Round
 from unflip.app.review.tally import Tally
 from unflip.app.review.typed import Typed, understand
-from unflip.app.review.workbook import ANSWER, KEY
-from unflip.app.tables import Table, read_table
+from unflip.app.review.workbook import ANSWER, KEY, WORKBOOK
+from unflip.app.tables import Table, read_batches, read_table
 from unflip.app.tables.json_file import unflattened
 
 _JSON_LINES = (".json", ".jsonl", ".ndjson")
+_SAVED_AS = (".ods", ".csv")
+
+
+def workbooks_in(folder: Path) -> list[Path]:
+    """Return a results folder's workbook, and any copy that was saved in another format."""
+    own = folder / WORKBOOK
+    copies = filter(Path.is_file, map(own.with_suffix, _SAVED_AS))
+    # Some other table may have such a name.
+    starts = {path: next(read_batches(Source(path, header=True), [KEY])) for path in copies}
+    return [own] * own.exists() + [path for path, start in starts.items() if start.lookup(KEY)]
 
 
 @dataclass(frozen=True)

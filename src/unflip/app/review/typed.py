@@ -45,7 +45,7 @@ def understand(text: str, classes: Classes) -> Typed:
     names = [name.lower() for name in classes.names]
     is_doubtful = (
         re.fullmatch(_REMARK, word)
-        or re.search(r"[?,;/]| or ", word)
+        or re.search("[?,;/\u2044]| or ", word)  # a spreadsheet may turn 1/2 into a fraction
         or classes.values.dtype.kind == "i"
         or any(name.startswith(word) or name in word.split() for name in names)
         or get_close_matches(word, names, n=1, cutoff=LOOKS_ALIKE)

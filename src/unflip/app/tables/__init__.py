@@ -25,6 +25,7 @@ __all__ = ["Table", "read_batches", "read_table"]
 Reader = Callable[[Source, Sequence[str]], Iterator[Table]]
 
 _BINARY_READERS: dict[str, Reader] = {
+    ".ods": read_spreadsheet,
     ".parquet": read_parquet,
     ".pq": read_parquet,
     ".xlsm": read_spreadsheet,

@@ -62,7 +62,7 @@ def kinds_of(values: Sequence[Any]) -> set[Kind]:
     kinds: set[Kind] = set()
     types = set(map(type, values))
     for kind in types - {NoneType}:
-        alike = values if len(types) == 1 else [value for value in values if type(value) is kind]
+        alike: Any = values if len(types) == 1 else [v for v in values if type(v) is kind]
         if kind in (int, float):
             kinds |= _number_kinds(alike)
         elif kind is list:
