@@ -66,6 +66,19 @@ def test_intervals_hold_the_accuracy(state):
     assert np.mean(widths) < 0.15
 
 
+def test_a_rule_that_the_sample_missed_may_be_always_right_or_never():
+    rows = np.arange(2000)
+    truth, table = rows % 2, np.full((2000, 4), -1)
+    table[:1800, 0] = np.where(rows % 10 < 7, 0, -1)[:1800]
+    table[:1800, 1] = np.where(rows % 10 < 7, -1, 1)[:1800]
+    table[1800::2, 2], table[1801::2, 3] = 0, 0
+    answers = np.where((rows < 1800) & (rows % 19 == 0), truth, None)
+    votes = Votes.from_wide(table, abstain=-1)
+    found = audit_labels(votes, y_verified=answers, inclusion_probability=0.05).labellers
+    assert (found.high[2], found.low[3]) == (1, 0)
+    assert 0.3 < found.low[0] < 4 / 7 < found.high[0] < 0.75
+
+
 def test_answers_reveal_a_mistake_that_all_labellers_share():
     looks, table = make_votes()
     truth = looks ^ (np.arange(len(looks)) % 10 < 3)

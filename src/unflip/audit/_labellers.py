@@ -155,7 +155,8 @@ class LabellerRecords:
         mean, square = (_sums(votes, weights * residuals**power) / total for power in (1, 2))
         usual = max(weights @ residuals**2 / (weights.sum() or 1), VOTES.least_variance)
         variance = own_share * square + (1 - own_share) * usual
-        return own_share * mean, variance / (size + model_rows)
+        # Of a labeller with no company, the model's opinion steadies the value but bounds nothing.
+        return own_share * mean, variance / (size + model_rows - VOTES.model_rows[0] + 1e-9)
 
     def _mix_ups(self) -> tuple[LabelArray, LabelArray]:
         """Return the true class and the label of each one's commonest mistake, or None."""
