@@ -8,12 +8,8 @@ from scipy.optimize import linear_sum_assignment
 
 from unflip._core.matrix import invert
 from unflip._core.types import Classifier, FloatArray, IntArray, LabelArray, Seed
-from unflip._correction.base import (
-    RefitCorrection,
-    fit_one_vs_rest,
-    require_scores,
-    two_class_matrices,
-)
+from unflip._correction.base import RefitCorrection, require_scores
+from unflip._correction.one_vs_rest import OneVsRest, two_class_matrices
 from unflip._correction.problem import Problem
 from unflip._learners.external.fitting import fit_learner
 
@@ -138,9 +134,7 @@ class IRLNL(RefitCorrection):
             for k, pair in enumerate(two_class_matrices(problem.noisy_counts[order], renamed)):
                 pair_proba = np.column_stack([1 - proba[:, k], proba[:, k]])
                 weights[:, k] = _row_weights(problem, pair_proba, sides[:, k], pair)
-            final = fit_one_vs_rest(
-                problem, lambda k, names: fit(sides[:, k], weights[:, k], names)
-            )
+            final = OneVsRest.fit(problem, lambda k, names: fit(sides[:, k], weights[:, k], names))
         else:
             weights = _row_weights(problem, proba, codes, renamed)
             final = fit(codes, weights, problem.labels.classes)

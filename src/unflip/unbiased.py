@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from unflip._core.matrix import invert
 from unflip._core.types import Classifier, FloatArray, IntArray, LabelArray, Seed
-from unflip._correction.base import RefitCorrection, fit_one_vs_rest, two_class_matrices
+from unflip._correction.base import RefitCorrection
+from unflip._correction.one_vs_rest import OneVsRest, two_class_matrices
 from unflip._correction.problem import Problem
 from unflip._correction.signed_weights import fit_signed_learner, refuse_unsigned
 
@@ -114,7 +115,7 @@ class LossCorrection(RefitCorrection):
 
         if self._is_one_vs_rest(problem):
             pairs = two_class_matrices(problem.noisy_counts, matrix)
-            self.estimator_ = fit_one_vs_rest(
+            self.estimator_ = OneVsRest.fit(
                 problem, lambda k, names: fit((codes == k).astype(np.intp), pairs[k], names)
             )
         else:

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from unflip._learners.external.class_weights import class_weights
+from unflip._learners.external.class_weights import check_class_weights, class_weights
 
 CLASSES, COUNTS = np.array(["ham", "spam"]), np.array([80, 20])
 
@@ -49,4 +49,4 @@ def test_a_calibrator_undoes_its_learners_class_weights_itself():
 )
 def test_a_mistyped_class_weight_is_refused(learner, message):
     with pytest.raises(ValueError, match=message):
-        class_weights(learner, CLASSES, COUNTS)
+        check_class_weights(learner, CLASSES)

@@ -3,21 +3,17 @@
 from collections.abc import Callable
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from unflip._core.chances import read_chances
 from unflip._core.labels import read_labels
-from unflip._core.matrix import invert
 from unflip._core.seeds import MAX_SEED
 from unflip._core.types import Classifier, Features, FloatArray, LabelArray, Seed
-from unflip._correction.one_vs_rest import OneVsRest, against_the_rest
 from unflip._correction.problem import Problem, has_scores, read_sample_quality, with_trusted
 from unflip._correction.transition import resolve_matrix
 from unflip._learners.external.class_weights import check_class_weights
@@ -172,21 +168,6 @@ class RefitCorrection(Correction):
 
     def _is_one_vs_rest(self, problem: Problem) -> bool:
         return self.multi_class == "ovr" and problem.labels.n_classes > 2
-
-
-def two_class_matrices(noisy_counts: FloatArray, matrix: FloatArray) -> list[FloatArray]:
-    """Return the T of each class against the rest."""
-    true_counts = noisy_counts @ invert(matrix)
-    return [against_the_rest(matrix, true_counts, k) for k in range(len(matrix))]
-
-
-def fit_one_vs_rest(
-    problem: Problem, fit_class: Callable[[int, LabelArray], Classifier]
-) -> OneVsRest:
-    """Call `fit_class(k, the two classes' names)` for each class, in parallel."""
-    pairs = [np.array([None, label]) for label in problem.labels.classes.tolist()]
-    jobs = (delayed(fit_class)(k, pair) for k, pair in enumerate(pairs))
-    return OneVsRest(Parallel(n_jobs=problem.n_jobs)(jobs))
 
 
 def require_scores(learner: Classifier, name: str) -> None:

@@ -1,18 +1,23 @@
 """The published scheme for many classes: one two-class correction for each class."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
 
-from unflip._core.types import Classifier, Features, FloatArray, IntArray
+from unflip._core.matrix import invert
+from unflip._core.types import Classifier, Features, FloatArray, IntArray, LabelArray
+from unflip._correction.problem import Problem
 from unflip._learners.external.models import class_probabilities, decision_scores
 
 
-def against_the_rest(matrix: FloatArray, true_shares: FloatArray, k: int) -> FloatArray:
-    """Return the T of (the rest, class k): `[[1 − in, in], [out, 1 − out]]`."""
-    others = np.arange(len(matrix)) != k
-    flows_in = np.average(matrix[others, k], weights=np.maximum(true_shares[others], 1e-12))
-    return np.array([[1 - flows_in, flows_in], [1 - matrix[k, k], matrix[k, k]]])
+def two_class_matrices(noisy_counts: FloatArray, matrix: FloatArray) -> FloatArray:
+    """Return the T of (the rest, class k) for each k: `[[1 − in, in], [out, 1 − out]]`."""
+    others = np.maximum(noisy_counts @ invert(matrix), 1e-12)[:, None] * (1 - np.eye(len(matrix)))
+    flows_in, stays = np.average(matrix, axis=0, weights=others), matrix.diagonal()
+    return np.array([[1 - flows_in, flows_in], [1 - stays, stays]]).transpose(2, 0, 1)
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,13 @@ class OneVsRest:
     """One fitted two-class model for each class code."""
 
     estimators_: list[Classifier]
+
+    @classmethod
+    def fit(cls, problem: Problem, fit_class: Callable[[int, LabelArray], Classifier]) -> Self:
+        """Call `fit_class(k, the two classes' names)` for each class, in parallel."""
+        pairs = [np.array([None, label]) for label in problem.labels.classes.tolist()]
+        jobs = (delayed(fit_class)(k, pair) for k, pair in enumerate(pairs))
+        return cls(Parallel(n_jobs=problem.n_jobs)(jobs))
 
     def predict(self, X: Features) -> IntArray:
         """Predict the class whose model is surest."""

@@ -22,10 +22,8 @@ class Network:
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self._model = model.eval().to(self._device, memory_format=torch.channels_last)
         _, height, width = config["input_size"]
-        self.size, self._filter = (
-            (width, height),
-            Image.Resampling[config["interpolation"].upper()],
-        )
+        self.size = width, height
+        self._filter = Image.Resampling[config["interpolation"].upper()]
         self._mean, self._std = (np.array(config[key], np.float32) for key in ("mean", "std"))
         # The vector of one fixed picture tells this network from any other.
         self.probe: FloatArray = self.embed([Image.radial_gradient("L").convert("RGB")])[0]

@@ -57,7 +57,6 @@ class Ballots:
         cells = {", ".join(labels): pa.concat_arrays([as_text(table[name]) for name in labels])}
         classes, _ = find_classes(cells, options.spellings, options.unlabelled)
         codes = classes.encode(*cells.values())
-        label = pd.arrays.IntegerArray(codes, codes == MISSING)
         like = table[labels[0]] if table.is_typed else None
         if labeller is None:
             wide = dict(zip(labels, np.split(codes, len(labels)), strict=True))
@@ -66,6 +65,7 @@ class Ballots:
             if item is None:
                 refuse_unnamed_votes(table, labels[0], item, options)
             rows = np.arange(len(table)) if item is None else item_rows(table, item)
+            label = pd.arrays.IntegerArray(codes, codes == MISSING)
             votes = Votes(rows, _labellers(table[labeller]), label)
             if item is not None:
                 table = by_item(table, rows, {labels[0], labeller}, verified, [item, group])

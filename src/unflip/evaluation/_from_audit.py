@@ -45,9 +45,8 @@ def estimate_from_audit(tally: Tally, audit: Any) -> TableEstimate:
             f"{describe(tally.classes.tolist())}."
         )
     table = estimate_from_matrix(tally, audit.transition_matrix[order][:, order], is_exact=False)
+    pairs = list(zip(_estimates(table), _estimates(_summarize(tally, None)), strict=True))
     if not supports_intervals(audit):
-        bounds = _summarize(tally, None)
-        pairs = zip(_estimates(table), _estimates(bounds), strict=True)
         return TableEstimate(*(_spanning(own.value, any_T.low, any_T.high) for own, any_T in pairs))
     values = [estimate.value for estimate in _estimates(table)]
     below, above = ([np.zeros(np.shape(value)) for value in values] for _ in range(2))
@@ -60,9 +59,7 @@ def estimate_from_audit(tally: Tally, audit: Any) -> TableEstimate:
             below[at] += 2 * np.minimum(drawn.value - values[at], 0) ** 2 / n_draws
             above[at] += 2 * np.maximum(drawn.value - values[at], 0) ** 2 / n_draws
     widened = []
-    for (value, low, high), limits, down, up in zip(
-        _estimates(table), _estimates(_summarize(tally, None)), below, above, strict=True
-    ):
+    for ((value, low, high), limits), down, up in zip(pairs, below, above, strict=True):
         low = np.maximum(value - np.hypot(value - low, Z * np.sqrt(down)), limits.low)
         high = np.minimum(value + np.hypot(high - value, Z * np.sqrt(up)), limits.high)
         widened.append(_spanning(value, low, high))
@@ -71,15 +68,9 @@ def estimate_from_audit(tally: Tally, audit: Any) -> TableEstimate:
 
 def _plausible_matrices(audit: Any, n_draws: int) -> Iterator[FloatArray]:
     """Draw each entry within its interval, and scale the mistakes to a drawn overall noise rate."""
-    rng, matrix, shares = (
-        np.random.default_rng(0),
-        audit.transition_matrix,
-        audit.class_shares.value,
-    )
-    entries, is_mistake = (
-        Estimate(matrix, *audit.transition_interval),
-        ~np.eye(len(matrix), dtype=bool),
-    )
+    rng, matrix = np.random.default_rng(0), audit.transition_matrix
+    shares, is_mistake = audit.class_shares.value, ~np.eye(len(matrix), dtype=bool)
+    entries = Estimate(matrix, *audit.transition_interval)
     value, low, high = audit.noise_rate
     own = float(shares @ (1 - np.diag(matrix)))  # where T was given, the two rates differ
     overall = Estimate(own, own + low - value, own + high - value)

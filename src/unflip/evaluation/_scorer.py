@@ -39,10 +39,8 @@ class CorrectedScorer:
         classes, (given, predicted) = encode_columns(columns, labels)
         refuse_missing(given, "y")
         refuse_missing(predicted, "y_pred")
-        inverse, size = (
-            invert(read_transition_matrix(self.transition_matrix, classes)),
-            len(classes),
-        )
+        size = len(classes)
+        inverse = invert(read_transition_matrix(self.transition_matrix, classes))
         noisy = np.bincount(given * size + predicted, sample_weight, size**2).reshape(size, size)
         return self._score(inverse.T @ noisy, classes)
 

@@ -44,10 +44,8 @@ class ColumnSelector:
         margin = deviations * np.sqrt(expected + 1)
         high, high_rows = self._sample_at(sample, np.floor(expected - margin).astype(int))
         low, low_rows = self._sample_at(sample, np.ceil(expected + margin).astype(int))
-        n_columns, blocks = (
-            len(sample),
-            list(row_blocks(len(self._proba), len(sample), BLOCK_CELLS)),
-        )
+        n_columns = len(sample)
+        blocks = list(row_blocks(len(self._proba), n_columns, BLOCK_CELLS))
         lows = np.tile(low, blocks[0].stop)  # quicker than broadcasting along short rows
 
         def sift(block: slice) -> tuple[IntArray, tuple[Any, ...]]:

@@ -22,7 +22,6 @@ def class_weights(
     `counts` are the classes' rows. Weights inside a calibrator or a tuned threshold, or in some
     members of an ensemble only, do not decide the learner's own predictions, and are left out.
     """
-    check_class_weights(estimator, classes)
     params = _innermost(estimator).get_params(deep=False)
     stated, is_binary = params.get("class_weight"), len(classes) == 2
     weights = np.ones(len(classes))

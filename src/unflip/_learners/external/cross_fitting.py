@@ -46,24 +46,12 @@ def out_of_fold_probabilities(
         fold_solver = FoldSolver(solver or SoftmaxSolver(numeric_features(X)), folds)
         loss = label_loss(codes, len(classes), weights)
         return fold_solver.held_out(loss, inverse_strength(estimator))
-    fit_fold = partial(_fit_codes, estimator, codes, weights, seed, classes, arguments)
-    return cross_fit(fit_fold, X, folds, len(classes), n_jobs)
-
-
-def cross_fit(
-    fit_fold: Callable[[Features, IntArray], Classifier],
-    X: Features,
-    folds: list[Fold],
-    n_classes: int,
-    n_jobs: int | None = None,
-) -> FloatArray:
-    """Score each fold's test rows with `fit_fold(X[train], train)`, in parallel.
-
-    joblib shares a large X between its workers, and divides the cores among their threads.
-    """
-    score = delayed(_score_fold)
-    parts = Parallel(n_jobs=n_jobs)(score(fit_fold, X, fold, n_classes) for fold in folds)
-    return assemble(parts, folds, n_classes)
+    fit = partial(fit_learner, estimator, rng=seed, classes=classes)
+    jobs = (
+        delayed(_score_fold)(fit, X, codes, weights, arguments, fold, len(classes))
+        for fold in folds
+    )
+    return assemble(Parallel(n_jobs=n_jobs)(jobs), folds, len(classes))
 
 
 class FoldSolver:
@@ -99,26 +87,21 @@ class FoldSolver:
             yield proba
 
 
-def _fit_codes(
-    estimator: Classifier,
+def _score_fold(
+    fit: Callable[..., Classifier],
+    X: Features,
     codes: IntArray,
     weights: FloatArray | None,
-    seed: int,
-    classes: LabelArray,
     arguments: FitArguments,
-    X: Features,
-    train: IntArray,
-) -> Classifier:
-    kept = None if weights is None else weights[train]
-    own = arguments.take(train, len(codes))
-    return fit_learner(estimator, X, codes[train], kept, seed, classes=classes, arguments=own)
-
-
-def _score_fold(
-    fit_fold: Callable[[Features, IntArray], Classifier], X: Features, fold: Fold, n_classes: int
+    fold: Fold,
+    n_classes: int,
 ) -> FloatArray:
     train, test = fold
-    return class_probabilities(fit_fold(take_rows(X, train), train), take_rows(X, test), n_classes)
+    kept = None if weights is None else weights[train]
+    model = fit(
+        take_rows(X, train), codes[train], kept, arguments=arguments.take(train, len(codes))
+    )
+    return class_probabilities(model, take_rows(X, test), n_classes)
 
 
 def assemble(parts: Iterable[FloatArray], folds: list[Fold], n_classes: int) -> FloatArray:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from unflip._core.types import Classifier, Features, FloatArray
 from unflip._linear.losses import Loss
-from unflip._linear.solver import MAX_ITER, TOLERANCE, LinearModel, SoftmaxSolver
+from unflip._linear.solver import MAX_ITER, TOLERANCE, SoftmaxSolver
 
 LARGE_CELLS = 500_000
 LARGE_SCORES = 50_000  # or as many coefficients
@@ -75,7 +75,7 @@ def fit_logistic(
     start: FloatArray | None = None,
     tol: float = TOLERANCE,
 ) -> Classifier:
-    """Minimise `loss` under `estimator`'s penalty. Pass `solver` if there is one for X already."""
+    """Return a clone of `estimator` that minimises `loss`. `solver` is one already made for X."""
     solver = solver or SoftmaxSolver(numeric_features(X))
     model = solver.solve(loss, inverse_strength(estimator), start, tol=tol, max_iter=MAX_ITER)
     if model.n_iter == MAX_ITER:
@@ -84,11 +84,6 @@ def fit_logistic(
             ConvergenceWarning,
             stacklevel=2,
         )
-    return as_logistic_regression(model, estimator, X)
-
-
-def as_logistic_regression(model: LinearModel, estimator: Classifier, X: Features) -> Classifier:
-    """Return a clone of `estimator` that holds `model`, as if fitted to X and class codes."""
     fitted = clone(estimator)
     validate_data(fitted, X, skip_check_array=True)  # records the columns' number and names
     fitted.classes_ = np.arange(len(model.coef))
