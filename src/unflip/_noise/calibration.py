@@ -1,6 +1,6 @@
 """From one or several sources' scores to probabilities of the true class."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -66,13 +66,26 @@ class Calibration:
 
     def features(self, candidates: Candidates, scores: Mapping[str, FloatArray]) -> FloatArray:
         """Return (n_features, n_candidates, n_rows), from each source's scores by candidate."""
-        pairs = ((vertices, scores[name]) for name, vertices in self.vertices.items())
-        parts = [part for vertices, own in pairs for part in vertices.features(candidates, own)]
+        parts = self._by_source(candidates, scores)
         return stack_features([*parts, candidates.by_candidate(self.log_shares)])
 
     def proba(self, candidates: Candidates, scores: Mapping[str, FloatArray]) -> FloatArray:
-        """Return the probability of each candidate, (n_candidates, n_rows)."""
-        return self.softmax.proba(candidates, self.features(candidates, scores))
+        """Return the probability of each candidate, (n_candidates, n_rows).
+
+        This is the softmax of `features`, without the time that centring and stacking them takes.
+        """
+        *slopes, last = self.softmax.slopes.tolist()
+        logits = candidates.offsets(self.softmax.bias + last * self.log_shares)
+        for slope, part in zip(slopes, self._by_source(candidates, scores), strict=True):
+            part *= slope
+            logits = np.add(part, logits, out=part)
+        return softmax_columns(logits)
+
+    def _by_source(
+        self, candidates: Candidates, scores: Mapping[str, FloatArray]
+    ) -> Iterator[FloatArray]:
+        for name, vertices in self.vertices.items():
+            yield from vertices.features(candidates, scores[name])
 
 
 def stack_features(parts: Sequence[FloatArray]) -> FloatArray:

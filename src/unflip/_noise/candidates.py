@@ -72,7 +72,8 @@ class Candidates:
     def __getitem__(self, rows: slice | IntArray) -> Self:
         if self.is_complete:
             return self
-        return replace(self, classes=self.classes[:, rows], lift=self.lift[rows])
+        classes = np.ascontiguousarray(self.classes[:, rows])
+        return replace(self, classes=classes, lift=self.lift[rows])
 
     @property
     def is_complete(self) -> bool:
@@ -200,7 +201,8 @@ class Candidates:
     def count(self, shares: FloatArray, codes: IntArray) -> FloatArray:
         """Sum each row's distribution over classes by its code: [class, code], K × K."""
         if self.is_complete:
-            return self.tabulate(shares, self.cells(codes))
+            codes = np.maximum(codes, 0)
+            return np.array([np.bincount(codes, own, self.n_classes) for own in shares], float)
         # Every class gets the share of one of the others, and a listed class what it has beyond.
         other = shares[-1].astype(float) / self.n_others
         table = self.tabulate(np.vstack([shares[:-1] - other, other]), self.cells(codes))

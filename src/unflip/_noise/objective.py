@@ -6,10 +6,12 @@ which suits both the optimiser and a Gaussian prior, and no noise at all is with
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from unflip._core.blocks import row_blocks
+from unflip._core.threads import repeated_map
 from unflip._core.types import FloatArray
 from unflip._linear.lbfgs import Point, minimize
 from unflip._linear.losses import LEAST_LIKELIHOOD
@@ -118,7 +120,12 @@ def maximize(
     """Return the likeliest softmax, and angles if there are `rates` to fit."""
     candidates, n_slopes = objective.candidates, len(start.slopes)
     sizes, bias_curvature, slope_inverse = _curvatures(objective, start)
-    likelihood = likelihood + LEAST_LIKELIHOOD
+    if rates:  # a class that the start overlooks will still take the rows that are labelled so
+        sizes = np.maximum(sizes, candidates.class_sums(likelihood * objective.weights) / 2)
+    blocks = [
+        _Block.of(objective, likelihood, rates, rows)
+        for rows in row_blocks(len(objective.weights), len(likelihood))
+    ]
 
     def unpack(x: FloatArray) -> tuple[ConditionalLogit, FloatArray]:
         end = n_slopes + candidates.n_classes
@@ -129,7 +136,7 @@ def maximize(
 
     def evaluate(x: FloatArray) -> Point:
         softmax, angles = unpack(x)
-        sums = _sums(objective, likelihood, rates, softmax, angles)
+        sums = np.sum([*map_blocks(lambda block: block.sums(softmax, angles), blocks)], axis=0)
         (value, gradient), diagonal = objective.penalty(softmax), bias_curvature
         if rates:
             penalty, d_angles = rates.penalty(angles, sizes)
@@ -139,40 +146,53 @@ def maximize(
 
     origin = np.concatenate([start.slopes, start.bias, rates.angles if rates else []])
     enough = TOLERANCE * max(candidates.n_classes / 10, 1)
-    best, _ = minimize(evaluate, origin, lambda value: enough + ROUNDING * value, MAX_STEPS)
+    with repeated_map(len(blocks)) as map_blocks:
+        best, _ = minimize(evaluate, origin, lambda value: enough + ROUNDING * value, MAX_STEPS)
     softmax, angles = unpack(best)
     return softmax, np.abs(angles)
 
 
-def _sums(
-    objective: Objective,
-    likelihood: FloatArray,
-    rates: Rates | None,
-    softmax: ConditionalLogit,
-    angles: FloatArray,
-) -> FloatArray:
-    """Return the rows' loss, then its gradient in the slopes, the bias and any angles."""
-    candidates, features = objective.candidates, objective.features
-    proba, weights = softmax.proba(candidates, features), objective.weights
-    total: FloatArray
-    if rates:
-        rate = candidates.tie(np.square(np.sin(angles), dtype="f4"))
-        total = rates.rise * rate.take(candidates.classes)
-        total += likelihood
-    else:
-        total = likelihood.copy()
-    chance = np.einsum("sr,sr->r", proba, total) + np.float32(1e-30)
-    proba *= weights / chance
-    residuals = np.multiply(proba, np.subtract(chance, total, out=total), out=total)
-    sums = [
-        [-(np.log(chance) * weights).sum(dtype=float)],
-        features.reshape(len(features), -1) @ residuals.ravel(),
-        candidates.bias_gradient(residuals),
-    ]
-    if rates:
-        proba *= rates.rise
-        sums.append(-np.sin(2 * angles) * candidates.tie_gradient(proba))
-    return np.concatenate(sums)
+class _Block(NamedTuple):
+    """Some of an objective's rows, few enough for a core's cache."""
+
+    candidates: Candidates
+    features: FloatArray
+    weights: FloatArray
+    likelihood: FloatArray
+    rise: FloatArray | None
+
+    @classmethod
+    def of(cls, whole: Objective, likelihood: FloatArray, rates: Rates | None, rows: slice) -> Self:
+        return cls(
+            whole.candidates[rows],
+            np.ascontiguousarray(whole.features[..., rows]),
+            whole.weights[rows],
+            likelihood[:, rows] + LEAST_LIKELIHOOD,
+            np.ascontiguousarray(rates.rise[:, rows]) if rates else None,
+        )
+
+    def sums(self, softmax: ConditionalLogit, angles: FloatArray) -> FloatArray:
+        """Return the rows' loss, then its gradient in the slopes, the bias and any angles."""
+        candidates, features, weights, likelihood, rise = self
+        proba = softmax.proba(candidates, features)
+        if rise is None:
+            total = likelihood.copy()
+        else:
+            rate = candidates.tie(np.square(np.sin(angles), dtype="f4"))
+            total = rise * rate.take(candidates.classes)
+            total += likelihood
+        chance = np.einsum("sr,sr->r", proba, total) + np.float32(1e-30)
+        proba *= weights / chance
+        residuals = np.multiply(proba, np.subtract(chance, total, out=total), out=total)
+        sums = [
+            [-(np.log(chance) * weights).sum(dtype=float)],
+            features.reshape(len(features), -1) @ residuals.ravel(),
+            candidates.bias_gradient(residuals),
+        ]
+        if rise is not None:
+            proba *= rise
+            sums.append(-np.sin(2 * angles) * candidates.tie_gradient(proba))
+        return np.concatenate(sums)
 
 
 def _curvatures(objective: Objective, softmax: ConditionalLogit) -> tuple[FloatArray, ...]:

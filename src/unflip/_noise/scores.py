@@ -115,8 +115,9 @@ class Scores:
             )
             return candidates, {name: candidates.select(block) for name, block in blocks.items()}
 
-        numbers = np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
-        labels, layout = self.labels[numbers], self.layout
+        at = slice(rows.start, rows.stop) if isinstance(rows, range) else rows
+        numbers = np.r_[at]
+        labels, layout = self.labels[at], self.layout
         parts = self._map_blocks(read_block, row_blocks(len(rows), labels.n_classes))
         return Batch.join(numbers + self.leading.first_row, labels, self.trained_on, parts)
 

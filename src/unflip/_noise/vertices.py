@@ -11,6 +11,7 @@ import numpy as np
 from scipy import linalg
 
 from unflip._core.matrix import normalize_rows
+from unflip._core.threads import map_threads
 from unflip._core.types import FloatArray, IntArray
 from unflip._linear.solver import LinearModel
 from unflip._noise.candidates import Candidates
@@ -61,7 +62,8 @@ class Vertices:
             points = _core_means(candidates, scores, weights, nearest, affinity)
             nearest, affinity = _assign(candidates, roots, points)
         points = _core_means(candidates, scores, weights, nearest, affinity)
-        return cls(points, _unmixer(points), _unmixer(normalize_rows(np.sqrt(points))))
+        unmix, unmix_roots = map_threads(_unmixer, [points, normalize_rows(np.sqrt(points))])
+        return cls(points, unmix, unmix_roots)
 
     def features(self, candidates: Candidates, scores: FloatArray) -> list[FloatArray]:
         """Return three views of the evidence for each candidate.
