@@ -186,6 +186,11 @@ def write_ods(name, **sheets):
         )
 
 
+def test_joined_files_may_each_start_with_a_byte_order_mark():
+    for name, part in {"t.csv": '"x",label\n1,a\n', "t.jsonl": '{"x":1,"label":"a"}\n'}.items():
+        assert read(f"\ufeff{part}" * 2, name).data.to_pylist() == [{"x": "1", "label": "a"}] * 2
+
+
 def test_an_open_document_sheet_with_repeated_and_merged_cells():
     rows = '<tr>[x][label]</tr><tr n-rows-repeated="2">[007][a]</tr><tr>[8][2xb]</tr>'
     rows += "<tr>[9]<table:covered-table-cell/></tr>"
@@ -507,7 +512,7 @@ def test_the_end_of_a_long_file_is_read_as_its_start_would_be(tmp_path_factory, 
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("unflip.app.tables.table.BATCH_ROWS", batch_rows)
             try:
-                table = read(content, tmp_path_factory.getbasetemp() / "long.csv")
+                table = read(content, tmp_path_factory.getbasetemp() / "long.csv", header=True)
                 results.append((table.data.to_pydict(), table.row_numbers.tolist()))
             except ValueError:
                 results.append(None)

@@ -81,7 +81,7 @@ class _Reader:
         mark = re.escape(delimiter)
         cell = rf'("([^"\r\n]|"")*"|([^"{mark}\r\n][^{mark}\r\n]*)?)'
         whole = pa.array(lines, pa.large_string())
-        if text[0] == "\ufeff" or matches(whole, rf'^[\pZ\pC"{mark}]*$').any():
+        if matches(whole, rf'^[\pZ\pC"{mark}]*$').any():
             return None
         if is_quoted and not matches(whole, rf"^{cell}({mark}{cell})*[\r\n]*$").all():
             return None

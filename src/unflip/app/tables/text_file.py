@@ -40,12 +40,12 @@ def read_lines(source: Source, longest: int = MAX_LINE_LENGTH) -> Iterator[str]:
     name, encoding = source.path.name, source.encoding
     try:
         with _open(source) as raw, io.TextIOWrapper(raw, encoding, newline="") as file:
-            line = file.readline(longest + 1).removeprefix("\ufeff")
-            while line:
+            while line := file.readline(longest + 1):
                 if len(line) > longest:  # spares a call for each line
                     check_limit(len(line), longest, name, "characters in a line")
-                yield line
-                line = file.readline(longest + 1)
+                # Files that were joined end to end have a byte-order mark at each seam.
+                if line := line.lstrip("\ufeff"):
+                    yield line
     except (UnicodeError, LookupError) as error:
         raise ValueError(
             f"{name} cannot be read as {encoding} ({error}). Name its encoding with --encoding."
