@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from unflip._core.encoding import count_pairs
 from unflip._core.estimate import Estimate
 
 if TYPE_CHECKING:
@@ -54,8 +55,7 @@ class MixUps:
     @classmethod
     def counted(cls, suggested: IntArray, given: IntArray, n_classes: int) -> Self:
         """Count rows by suggested and given label, which claims nothing about the truth."""
-        counts = np.bincount(suggested * n_classes + given, minlength=n_classes**2)
-        n_rows = counts.reshape(n_classes, n_classes).astype(float)
+        n_rows = count_pairs(suggested, given, n_classes)
         rates = n_rows / np.maximum(n_rows.sum(axis=1, keepdims=True), 1)
         return cls(n_rows, Estimate(rates, rates, rates))
 

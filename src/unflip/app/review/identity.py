@@ -1,41 +1,32 @@
-"""Recognise a table's rows after it was sorted, corrected, extended or saved in another format.
-
-The hashes are kept in the log, so how they are computed is part of its format.
-"""
+"""Recognise a table's rows after it was sorted, corrected, extended or saved in another format."""
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import cache, reduce
-from typing import Any, TypeAlias
-from unicodedata import normalize
+from functools import reduce
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from unflip._cells.text import Cells, as_text, distinct, matches
 from unflip._core.encoding import MISSING, describe
-from unflip._core.types import FloatArray, IntArray
+from unflip._core.types import IntArray
 from unflip.app.classes import Classes
 from unflip.app.labelled import RESULT_COLUMNS, LabelledTable
+from unflip.app.review.hashes import Hasher, Hashes, hash_texts, mix
 from unflip.app.review.log import Edition, Log
 from unflip.app.review.tally import Tally
 from unflip.app.tables import Table
 from unflip.app.tables.folder import apart_from_labels
 
-Hashes: TypeAlias = NDArray[np.uint64]
-
 MOST_BUNDLES = 8  # columns are hashed in so many bundles, so that one can go and the rest serve
-NUMBER_BITS = 32  # what is left of a fraction that a spreadsheet has saved again
-LIST_ITEMS = 8  # an embedding's first few numbers tell it from all others
 LEAST_DISTINCT = 0.99  # of the rows that all columns told apart, for fewer columns to be enough
 LEAST_KEPT = 0.5  # of a bundle's values, else a column was rewritten; and of the rows without it
 LEAST_KAPPA = 0.5  # the labels' agreement beyond chance that shows a pairing to be right
 LEAST_FOUND = 0.1  # of the answered rows; with fewer, this is another table
-_NUMBER = r"^[+-]?[0-9]{1,15}([.,][0-9]+)?([eE][+-]?[0-9]{1,2})?$"
 
 
 @dataclass(frozen=True)
@@ -55,7 +46,7 @@ def identify(log: Log, labelled: LabelledTable) -> Edition:
     if path.is_dir():  # a picture is relabelled by moving it
         table = apart_from_labels(table, path)
     names = sorted(set(table.names) - {label, labelled.verified_column or label, *RESULT_COLUMNS})
-    hasher = _Hasher(table, names)
+    hasher = Hasher(table, names)
     hints = [name for name in names if name in labelled.set_aside or _counts_rows(table[name])]
     content = [name for name in names if name not in hints] or hints
     bundles = [content[at::MOST_BUNDLES] for at in range(min(len(content), MOST_BUNDLES))]
@@ -120,28 +111,8 @@ def locate(serials: IntArray, among: IntArray) -> IntArray:
     return positions[serials]
 
 
-class _Hasher:
-    """Hashes a table's columns, each at most once."""
-
-    def __init__(self, table: Table, names: Sequence[str]) -> None:
-        self._table, self._names = table, set(names)
-        self._bundle = cache(self._hash)
-
-    def has(self, names: Sequence[str]) -> bool:
-        return self._names.issuperset(names)
-
-    def bundle(self, names: Sequence[str]) -> Hashes:
-        return self._bundle(tuple(names))
-
-    def _hash(self, names: tuple[str, ...]) -> Hashes:
-        total = np.zeros(len(self._table), np.uint64)
-        for name in names:
-            total = _mix(total, _hash_cells(self._table[name]))
-        return total
-
-
 def _content_keys(
-    old: Columns, old_hashes: Hashes, hasher: _Hasher, labels: tuple[IntArray, IntArray]
+    old: Columns, old_hashes: Hashes, hasher: Hasher, labels: tuple[IntArray, IntArray]
 ) -> list[tuple[Hashes, Hashes]]:
     """Return the old and the new rows' keys to pair them by, the strictest first."""
     _, old_hints, *old_bundles = old_hashes
@@ -167,7 +138,7 @@ def _is_enough(
     keys: tuple[Hashes, Hashes], old_bundles: list[Hashes], labels: tuple[IntArray, IntArray]
 ) -> bool:
     """Whether some of the columns tell the rows apart, and do not just resemble another file's."""
-    n_distinct = len(np.unique(reduce(_mix, old_bundles)))
+    n_distinct = len(np.unique(reduce(mix, old_bundles)))
     there, here = _pair(*keys)
     return (
         len(np.unique(keys[0])) >= LEAST_DISTINCT * n_distinct
@@ -179,7 +150,7 @@ def _is_enough(
 def _joined(first: Sequence[Hashes], *others: Sequence[Hashes]) -> Any:
     """Join several hashes of each row into one, on the old side and the new."""
     for other in others:
-        first = [_mix(*sides) for sides in zip(first, other, strict=True)]
+        first = [mix(*sides) for sides in zip(first, other, strict=True)]
     return tuple(first)
 
 
@@ -190,7 +161,7 @@ def _pair(old: Hashes, new: Hashes) -> tuple[IntArray, IntArray]:
         order = np.argsort(keys, kind="stable")
         nth = np.empty(len(keys), np.uint64)
         nth[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-        return _mix(keys, nth)
+        return mix(keys, nth)
 
     _, there, here = np.intersect1d(numbered(old), numbered(new), return_indices=True)
     return there, here
@@ -221,7 +192,7 @@ def _ids(table: Table, column: str | None) -> Hashes:
             f"--id needs a different value in every row, but {column!r} is "
             f"{repr(value) if value else 'empty'} in rows {describe(numbers, 5)}."
         )
-    return _hash_texts(values.to_pylist())[rows]
+    return hash_texts(values.to_pylist())[rows]
 
 
 def _counts_rows(cells: Cells) -> bool:
@@ -230,37 +201,3 @@ def _counts_rows(cells: Cells) -> bool:
     if first not in ("0", "1", "2"):
         return False
     return bool(as_text(cells).equals(as_text(pa.array(int(first) + np.arange(len(cells))))))
-
-
-def _hash_cells(cells: Cells) -> Hashes:
-    """Hash each cell, whatever its letter case, spacing or way of writing a number."""
-    if isinstance(cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
-        cells = pc.list_slice(cells, 0, LIST_ITEMS, return_fixed_size_list=False)
-    text, rows = distinct(as_text(cells))
-    text = pc.utf8_trim_whitespace(text)
-    hashes, is_number = np.empty(len(text), np.uint64), matches(text, _NUMBER)
-    words = (normalize("NFKC", c).casefold().split() for c in text.filter(~is_number).to_pylist())
-    hashes[~is_number] = _hash_texts(map(" ".join, words))
-    numbers = pc.replace_substring(text.filter(is_number), ",", ".").cast(pa.float64())
-    hashes[is_number] = _rounded(numbers.to_numpy()).view(np.uint64)
-    return hashes[rows]
-
-
-def _rounded(numbers: FloatArray) -> FloatArray:
-    mantissa, exponent = np.frexp(numbers)
-    rounded = np.ldexp(np.rint(np.ldexp(mantissa, NUMBER_BITS)), exponent - NUMBER_BITS)
-    kept: FloatArray = np.where(numbers == np.rint(numbers), numbers, rounded) + 0.0  # no -0
-    return kept
-
-
-def _hash_texts(texts: Iterable[str]) -> Hashes:
-    digests = (hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts)
-    return np.frombuffer(b"".join(digests), "<u8").astype(np.uint64)
-
-
-def _mix(first: Hashes, second: Hashes) -> Hashes:
-    """Hash two hashes in order, with SplitMix64's constants."""
-    mixed = first * np.uint64(0x9E3779B97F4A7C15) + second
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.asarray(mixed ^ (mixed >> np.uint64(31)))
