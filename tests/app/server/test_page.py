@@ -98,6 +98,7 @@ def test_a_whole_review_by_keyboard(visit, client, folder, table):
 
     page.get_by_role("button", name="Finish").press("Enter")
     expect(page.get_by_role("dialog")).to_contain_text("The results are written")
+    expect(page.get_by_role("dialog")).to_contain_text("rows.csv has the cleaned labels")
     final = pd.read_csv(folder / "rows.csv").final_label
     assert all(final[row] == name for row, name in expected.items() if name in [*KEYS, "fish 2"])
 
@@ -141,9 +142,10 @@ def test_an_early_undo_of_an_answer_that_fails_spares_the_one_before(visit, clie
 def test_typing_finds_a_class_that_was_added_a_moment_ago(visit, client, folder):
     page = visit(client)
     page.evaluate(HOLD, "status")
-    first = answer(page, "ArrowDown", "Enter", typed="goldfish")
-    second = answer(page, "Enter", typed="gold")
-    assert logged(folder) == {first: "goldfish", second: "goldfish"}
+    first = answer(page, "ArrowDown", "Enter", typed="gold_fish")
+    # The last line of the list would add a class, were this not the same name.
+    second = answer(page, "ArrowDown", "Enter", typed="Gold fish")
+    assert logged(folder) == {first: "gold_fish", second: "gold_fish"}
 
 
 def test_an_answer_that_is_not_saved_says_so_and_keeps_its_row(visit, client, folder):

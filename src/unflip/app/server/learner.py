@@ -47,14 +47,23 @@ class Learner:
         }
 
     def finish(self) -> Json:
-        """Audit again with all the answers, and return what the terminal would say."""
-        return {"lines": finish(self._folder).lines}
+        """Audit again, and return what to say in the terminal and on the page."""
+        outcome, folder = finish(self._folder), self._folder.absolute()
+        summary, verdict = outcome.summary, outcome.summary["verdict"]
+        rows = summary["next"]["final_labels"]
+        brief = [
+            f"In {folder}:",
+            f"• {rows} has the cleaned labels, in the column final_label.",
+            "• report.html shows where the labels went wrong.",
+            *["• model.unflip labels new rows."] * (summary["model_holds"] is not None),
+            "",
+            *[verdict["headline"], *verdict["findings"], *verdict["caveats"]],
+        ]
+        return {"lines": outcome.lines, "brief": brief}
 
     def _trail(self, audit: LabelAudit) -> list[list[float]]:
         """Return [answers, value, low, high] of the errors left, whenever they were measured."""
-        earlier = {n: left for n, left in self.session.figures() if n < audit.n_verified}
-        figures = [*sorted(earlier.items()), (audit.n_verified, audit.errors_left)]
-        points = [[n, *left] for n, left in figures if left.high - left.low < 1]
+        points = [[n, *left] for n, left in self.session.figures() if n <= audit.n_verified]
         return points[:: -(len(points) // MOST_POINTS + 1)][::-1]
 
 

@@ -4,8 +4,8 @@ import { byId, element } from "./dom.js";
 
 const MOST_MATCHES = 50;
 const [search, list] = [byId("search"), byId("matches")];
-const fold = (text) =>
-  text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_]+/g, " ").trim();
+const plain = (text) => text.toLowerCase().replace(/[\s_]+/g, " ").trim();
+const fold = (text) => plain(text.normalize("NFKD").replace(/\p{M}/gu, ""));
 
 // The classes that hold every typed word: the very name first, then those that begin so.
 function matching(classes, typed) {
@@ -41,7 +41,7 @@ export function setUpFinder(choose) {
     const typed = search.value.trim();
     const found = typed ? matching(classes, typed) : [];
     list.replaceChildren(...found.map(({ name }) => option(name, () => choose(name, false))));
-    if (typed && found[0]?.name.toLowerCase() !== typed.toLowerCase()) {
+    if (typed && !found.some(({ name }) => plain(name) === plain(typed))) {
       list.append(option(`Add “${typed}” as a new class`, () => choose(typed, true), "new"));
     }
     list.hidden = !typed;

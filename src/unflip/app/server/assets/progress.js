@@ -28,7 +28,7 @@ function showTrail(trail) {
 
 function describeForecast({ n_answers, n_fixes, margin }) {
   const fixes = n_fixes < 0.5 ? "mend no more labels" : `mend about ${count(n_fixes, "label")}`;
-  const range = margin === null ? "" : `, and bring the range to ±${(100 * margin).toFixed(1)} points`;
+  const range = margin === null ? "" : `, and bring the range of those left to ±${(100 * margin).toFixed(1)} points`;
   return `The next ${count(n_answers, "answer")} would likely ${fixes}${range}.`;
 }
 

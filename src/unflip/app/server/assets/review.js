@@ -224,9 +224,9 @@ async function finish() {
   show("Writing the results…", "The labels, the report and the model take in all the answers.", true);
   try {
     await lastAction;
-    const { lines } = await call("finish");
+    const { brief } = await call("finish");
     const leaving = "You may close this page, and stop the server with Ctrl-C.";
-    show("The results are written", [...lines, "", leaving].join("\n"), false);
+    show("The results are written", [...brief, "", leaving].join("\n"), false);
   } catch (error) {
     show("The results were not written", `${error.message}\nYour answers are saved.`, false);
   }
