@@ -1,5 +1,7 @@
 """What NoisyLabelClassifier learns, against simulations with a known truth."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from lightgbm import LGBMClassifier
@@ -16,7 +18,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
-from unflip import NoisyLabelClassifier
+from unflip import NoisyLabelClassifier, load_model
+from unflip._learners.builtin.settings import SETTINGS
 from unflip.corruptions import make_label_noise
 
 BINARY = [[0.9, 0.1], [0.4, 0.6]]
@@ -211,3 +214,21 @@ def test_the_gain_from_answers_is_judged_on_rows_whose_answer_was_not_learned():
         assert estimate.low < gain
         misses.append(estimate.value - gain)
     assert -0.1 < np.mean(misses) < 0.02
+
+
+def test_after_answers_the_model_learns_rare_words_that_its_projection_loses(monkeypatch, tmp_path):
+    monkeypatch.setattr(
+        "unflip._learners.builtin.scaling.SETTINGS", replace(SETTINGS, components=4)
+    )
+    rng = np.random.default_rng(0)
+    truth, letters = rng.integers(3, size=900), rng.choice(list("abcdefghijklmnop"), (100, 6))
+    words = np.array(["".join(word) for word in letters])
+    texts = [" ".join([words[3 * rng.integers(15) + k], *rng.choice(words[45:], 2)]) for k in truth]
+    answers = np.where(np.arange(600) < 60, truth[:600], None)
+    y = np.where(rng.random(600) < 0.2, 0, truth[:600])
+    model = NoisyLabelClassifier(random_state=0).fit(texts[:600], y, y_verified=answers)
+    model.save(tmp_path / "model.unflip")
+    for fitted in model, load_model(tmp_path / "model.unflip"):
+        ensemble, X = fitted._ensemble, fitted._encode(texts[600:])
+        (proba,) = ensemble.view.map(ensemble.members["answered"].predict_proba, X)
+        assert np.mean(proba.argmax(axis=1) == truth[600:]) > 0.85

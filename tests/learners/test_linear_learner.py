@@ -15,7 +15,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from unflip import NoisyLabelClassifier
 from unflip._core.labels import read_labels
-from unflip._learners.external import cross_fitting, linear_learner
+from unflip._learners import fold_solver
+from unflip._learners.external import linear_learner
 from unflip._learners.task import Task
 
 MATRIX = [[0.7, 0.3, 0], [0, 0.7, 0.3], [0.3, 0, 0.7]]
@@ -56,7 +57,7 @@ def trainer(estimator, X, y, cv=FOLDS):
     ],
 )
 def test_held_out_scores_are_scikit_learns_whatever_was_fitted_before(monkeypatch, estimator):
-    monkeypatch.setattr(cross_fitting, "HELD_OUT_TOL", 1e-8)
+    monkeypatch.setattr(fold_solver, "HELD_OUT_TOL", 1e-8)
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(200, 20)), rng.integers(3, size=200)
     fitter = trainer(estimator, X, y)

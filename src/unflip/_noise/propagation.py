@@ -33,7 +33,7 @@ def propagate(
     ridge = np.where(is_anchor, VERIFIED.answer_ridge, VERIFIED.guess_ridge)
     root = _root_of_inverse(kernel(pool, pool) + np.float32(intercept), ridge)
     dual, own = root @ (root.T @ targets), np.vecdot(root, root)[:, None]
-    scores = kernel.weighted_sums(pool, dual) + intercept * dual.sum(axis=0)
+    scores: FloatArray = kernel.weighted_sums(pool, dual) + intercept * dual.sum(axis=0)
     scores[pool] = targets - dual / own  # each row left out
 
     # How far each anchor's surprise moves each guess, and how far that guess moves its score.

@@ -22,14 +22,16 @@ from unflip._learners.builtin.scaling import fit_view
 from unflip._learners.builtin.settings import SETTINGS
 from unflip._learners.builtin.similarity import similarity_of_rows
 from unflip._learners.builtin.view import BuiltinView
+from unflip._learners.fold_solver import FoldSolver, assemble
 from unflip._learners.folds import make_folds
 from unflip._learners.task import Task
-from unflip._linear.losses import forward_loss
-from unflip._linear.solver import SoftmaxSolver
+from unflip._linear.losses import Loss, cross_entropy, forward_loss
+from unflip._linear.solver import LinearModel, SoftmaxSolver
 
 TOLERANCE = 1e-5
+ANSWERS_TOLERANCE = 1e-3  # cross-entropy has none of the forward loss's long, flat valleys
 
-_Part: TypeAlias = tuple[Forest | KernelModel, FloatArray]  # a model and its held-out scores
+_Part: TypeAlias = tuple[Forest | KernelModel | LinearModel, FloatArray]  # with its held-out scores
 
 
 class BuiltinLearner:
@@ -76,23 +78,9 @@ class BuiltinLearner:
 
     def fit_corrected(self, likelihood: FloatArray) -> Fits:
         """Fit logistic regression by the forward loss."""
-        from unflip._learners.external.cross_fitting import FoldSolver, assemble
-
-        labels, reads_sparse = self._task.labels[self._rows], self._X.sparse is not None
-        X = self._X.sparse if reads_sparse else self._X.dense
-        solver = SoftmaxSolver(X)
-        strength = (SETTINGS.sparse_c if reads_sparse else SETTINGS.dense_c) / _mean_square(X)
         loss = forward_loss(likelihood[self._rows], self._weights)
-        folds = make_folds(self._units, labels.best_known, SETTINGS.linear_folds, self._rng)
-        # Dense folds share a pass over X. Sparse ones cannot, so each takes a thread.
-        lots = [[fold] for fold in folds] if reads_sparse else [folds]
-        solvers = [FoldSolver(solver, lot) for lot in lots]
-        parts = map_threads(lambda own: list(own.test_scores(loss, strength)), solvers)
-        held_out = assemble(chain.from_iterable(parts), folds, labels.n_classes)
-        start = np.concatenate([own.thetas[strength] for own in solvers]).mean(axis=0)
-        model = solver.solve(loss, strength, start, tol=TOLERANCE)
-        model = replace(model, coef=model.coef.astype(np.float32))
-        return {"linear": self._fit(Member((model,), reads_sparse), held_out)}
+        C = SETTINGS.dense_c if self._X.sparse is None else SETTINGS.sparse_c
+        return {"linear": self._join(self._fit_linear(loss, C, SETTINGS.linear_folds, TOLERANCE))}
 
     def fit_posterior(self, posterior: FloatArray) -> Fit:
         """Average the first kernel, a full forest, and a kernel on the features that it uses."""
@@ -103,9 +91,13 @@ class BuiltinLearner:
         return self._join(plain, forest, self._fit_kernel(self._prepare_kernel(), targets))
 
     def fit_answers(self, posterior: FloatArray) -> Fit:
-        """Fit only the last part of `fit_posterior`, which is the quickest."""
-        self._kernel = None
-        return self._join(self._fit_kernel(self._answers_kernel, posterior[self._rows]))
+        """Fit the quick part of `fit_posterior`, and to a text's own words a linear model too."""
+        targets, self._kernel = posterior[self._rows], None
+        parts = [self._fit_kernel(self._answers_kernel, targets)]
+        if self._X.sparse is not None:
+            loss, C = cross_entropy(targets, self._weights), SETTINGS.answers_c
+            parts.append(self._fit_linear(loss, C, SETTINGS.answers_folds, ANSWERS_TOLERANCE))
+        return self._join(*parts)
 
     @cached_property
     def _answers_kernel(self) -> KernelRidge:
@@ -127,19 +119,32 @@ class BuiltinLearner:
         self.feature_scale = np.sqrt(grown.importance + 1e-9, dtype=np.float32)
         return grown.model.first_trees(n_kept), as_probabilities(grown.held_out)
 
-    def _join(self, *parts: _Part) -> Fit:
-        models, held_out = zip(*parts, strict=True)
-        return self._fit(Member(models), np.mean(held_out, axis=0))
+    def _fit_linear(self, loss: Loss, C: float, n_folds: int, tol: float) -> _Part:
+        is_sparse = self._X.sparse is not None
+        X = self._X.sparse if is_sparse else self._X.dense
+        solver, C = SoftmaxSolver(X), C / _mean_square(X)
+        codes = self._task.labels.best_known[self._rows]
+        folds = make_folds(self._units, codes, n_folds, self._rng)
+        # Dense folds share a pass over X. Sparse ones cannot, so each takes a thread.
+        lots = [[fold] for fold in folds] if is_sparse else [folds]
+        solvers = [FoldSolver(solver, lot, tol) for lot in lots]
+        parts = map_threads(lambda own: list(own.test_scores(loss, C)), solvers)
+        held_out = assemble(chain.from_iterable(parts), folds, loss.n_classes)
+        start = np.concatenate([own.thetas[C] for own in solvers]).mean(axis=0)
+        model = solver.solve(loss, C, start, tol=tol)
+        return replace(model, coef=model.coef.astype(np.float32)), held_out
 
-    def _fit(self, member: Member, held_out: FloatArray) -> Fit:
-        """Add the member's scores for the rows that were not trained on."""
+    def _join(self, *parts: _Part) -> Fit:
+        """Average the parts, and add their scores for the rows that were not trained on."""
+        models, scores = zip(*parts, strict=True)
+        member, held_out = Member(models, self._X.sparse is not None), np.mean(scores, axis=0)
         if not len(self._others):
             return Fit(held_out, lambda: member)
-        scores = np.empty((len(self._everything), held_out.shape[1]), np.float32)
-        scores[self._rows] = held_out
+        of_all = np.empty((len(self._everything), held_out.shape[1]), np.float32)
+        of_all[self._rows] = held_out
         for rows in np.array_split(self._others, len(self._others) // SETTINGS.training_rows + 1):
-            scores[rows] = member.predict_proba(self._everything[rows])
-        return Fit(scores, lambda: member)
+            of_all[rows] = member.predict_proba(self._everything[rows])
+        return Fit(of_all, lambda: member)
 
 
 def _held_out_together(task: Task) -> IntArray:

@@ -42,7 +42,7 @@ class Member:
     """One or several models, whose probabilities are averaged."""
 
     models: tuple[Forest | KernelModel | LinearModel, ...]
-    reads_sparse: bool = False
+    reads_sparse: bool = False  # whether a linear one does
     softness: float = SETTINGS.softness
 
     def predict_proba(self, X: Rows) -> FloatArray:

@@ -46,6 +46,8 @@ class Settings:
     dense_c: float = 5.0  # tuned: C, for rows of mean squared norm 1
     sparse_c: float = 10.0  # tuned: likewise, for a wide sparse X
     linear_folds: int = 5
+    answers_c: float = 30.0  # tuned: posteriors need less of a penalty than labels do
+    answers_folds: int = 3  # a budget: each round of answers waits for them
     linear_cells: int = 2**19  # a budget: the coefficients on a wide sparse X…
     linear_columns: int = 5000  # …which may have this many columns in any case
 

@@ -12,7 +12,6 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from unflip._core.types import Classifier, Features, FloatArray, IntArray
 from unflip._learners.base import Fit, Fits, Predictor, Schedule
-from unflip._learners.external.cross_fitting import FoldSolver, assemble
 from unflip._learners.external.fitting import prepared_clone
 from unflip._learners.external.inputs import take_rows
 from unflip._learners.external.learner import ExternalLearner
@@ -28,6 +27,7 @@ from unflip._learners.external.pipelines import (
     fit_transformers,
     with_final_step,
 )
+from unflip._learners.fold_solver import FoldSolver, assemble
 from unflip._learners.folds import Fold
 from unflip._learners.task import Task
 from unflip._linear.losses import Loss, forward_loss, label_loss
