@@ -133,11 +133,12 @@ def time_page(folder, table):
         with running(folder) as (_, address):
             page.goto(address)
             page.wait_for_selector("#choices button")
-            ready, waits = time.perf_counter() - start, []
+            ready, waits, n_dry = time.perf_counter() - start, [], 0
             for _ in range(TIMED_ANSWERS):
                 page.wait_for_selector("#controls:enabled", state="attached")
                 row = int(page.inner_text("#row-name").split()[1]) - Session(folder).row(0).number
                 waits.append(page.evaluate(PRESS, table.gold[row]))
+                n_dry += page.is_disabled("#search")  # that was the time to a notice, not to a row
                 page.wait_for_timeout(PAUSE_MS)
             reviewer, delays = Reviewer(address, table), []
             reviewer.learned()
@@ -150,6 +151,7 @@ def time_page(folder, table):
         "ready, s": ready,
         "next row, median ms": np.median(waits),
         "next row, 99% ms": np.percentile(waits, 99),
+        "rounds run dry": n_dry,
         "answer to plan, median s": np.median(delays),
         "answer to plan, most s": max(delays),
     }
@@ -277,11 +279,14 @@ def kills(options):
     table, rng, acknowledged, n_lost = mixed_rows(5000), np.random.default_rng(0), set(), 0
     n_kills = options.repeats or 50
     with audited(table, held_out(table.drop(columns=["note", "day"]))) as folder:
-        for _ in range(n_kills):
+        session = Session(folder)
+        for seed in range(n_kills):
             with running(folder) as (process, address):
                 reviewer = Reviewer(address, table)
                 if rng.random() < 0.5:  # else the kill comes while the learner is starting
                     reviewer.learned()
+                session.draw(100, seed)  # or the kill would find the reviewer waiting for rows
+                acknowledged.add(reviewer.check_row())  # the first is slow
                 threading.Timer(rng.uniform(0, 0.5), process.kill).start()
                 with suppress(ConnectionError, http.client.HTTPException):
                     while True:
