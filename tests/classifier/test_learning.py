@@ -232,3 +232,13 @@ def test_after_answers_the_model_learns_rare_words_that_its_projection_loses(mon
         ensemble, X = fitted._ensemble, fitted._encode(texts[600:])
         (proba,) = ensemble.view.map(ensemble.members["answered"].predict_proba, X)
         assert np.mean(proba.argmax(axis=1) == truth[600:]) > 0.85
+
+
+@pytest.mark.parametrize(("chance", "is_blind"), [(0.5, True), (None, True), (1.0, False)])
+def test_many_answers_stay_out_of_the_scores_that_they_are_to_judge(rule, chance, is_blind):
+    data = rule(300)
+    model = NoisyLabelClassifier(LogisticRegression(), random_state=0)
+    before = model.fit(data.X, data.y).audit_._fit.sample.proba
+    model.fit(data.X, data.y, y_verified=data.verified(range(150)), inclusion_probability=chance)
+    assert model.audit_.is_measured == is_blind
+    assert np.array_equal(model.audit_._fit.sample.proba, before) == is_blind

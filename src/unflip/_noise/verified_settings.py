@@ -35,7 +35,8 @@ class VerifiedSettings:
     most_prior_odds: float = 2.5
     slip: float = 0.005  # one answer that a model ruled out, perhaps a slip, settles nothing
     n_folds: int = 5
-    most_waiting_share: float = 0.3  # of the rows; more verified ones enter training at its start
+    # Of the rows. More verified ones, if they measure nothing, enter training at its start.
+    most_waiting_share: float = 0.3
     # The stacking is shrunk, and the sample's own count is noisy: T lies between the two. Tuned.
     recount_share: float = 0.4
     # That is for a sample of all the verified rows, and so many a class. In a smaller one a single

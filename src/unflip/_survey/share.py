@@ -39,8 +39,8 @@ def estimate_count(
     likeliest = np.clip(trust * share.value + (1 - trust) * mean_guess, share.low, share.high)
     return Estimate(
         value + n_reached * float(likeliest),
-        n_known * share.low,
-        n_known * share.high + sample.n_unknown,
+        float(np.floor(n_known * share.low)),  # whole rows, which matters once few are open
+        float(np.ceil(n_known * share.high + sample.n_unknown - 1e-9)),
     )
 
 

@@ -17,6 +17,7 @@ from unflip._noise.combiner import Combiner, ProbaStacking
 from unflip._noise.fit import NoiseFit, Predictions
 from unflip._noise.per_labeller.model import PerLabeller
 from unflip._noise.verified_settings import VERIFIED
+from unflip._survey.design import Design
 from unflip._training.ensemble import Ensemble
 
 ANSWERED = "answered"
@@ -25,7 +26,7 @@ ANSWERED = "answered"
 def before_answers(task: Task) -> Task:
     """Hide the verified labels that can wait. A row or a class that has no other label cannot."""
     labels = task.labels
-    if labels.is_verified.mean() > VERIFIED.most_waiting_share:
+    if labels.is_verified.mean() > VERIFIED.most_waiting_share and not _may_measure(labels):
         return task  # so many are a training set of their own
     can_wait = labels.is_given & np.isin(labels.verified, np.unique(labels.given))
     verified = np.where(can_wait, MISSING, labels.verified)
@@ -80,6 +81,12 @@ def _with_answers(noise: NoiseFit, labels: Labels) -> NoiseFit:
         model = noise.model.refit(labels, batch, proba)
         noise = replace(noise, model=model, sample=combiner.posterior(batch, model), unrevised=None)
     return noise.with_answers(labels)
+
+
+def _may_measure(labels: Labels) -> bool:
+    """Tell whether the verified rows may be a random sample that speaks for other rows."""
+    chance = labels.inclusion_probability
+    return not labels.is_verified.all() and (chance is None or not Design.of(labels, chance).flaw)
 
 
 def _has_answers(labels: Labels) -> bool:
