@@ -22,7 +22,8 @@ class VerificationPlan:
     ----------
     rows : ndarray of shape (n,)
         Positions of the rows to check; none is verified yet. Chosen rows and random ones are
-        mixed, so you may stop part of the way down.
+        mixed, so you may stop part of the way down. The intervals must then allow for the chosen
+        rows that have no answer, so several short plans measure better than half of a long one.
     inclusion_probability : ndarray of shape (n_rows,)
         One over the number of rows that each row stands for once it is verified: 1 for a chosen
         row. Pass it whole, with the answers, to the next fit or audit: it also updates the rows

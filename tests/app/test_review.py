@@ -46,7 +46,8 @@ def test_a_first_run_measures_nothing_and_a_round_of_answers_does(audit_quickly,
 
     fill_in()
     said = audit_quickly()
-    assert f"round by round: {first['errors_left']['value']:.1%} after 48 answers, " in said
+    figure = "{value:.1%} ({low:.1%} to {high:.1%})".format(**first["errors_left"])
+    assert f"round by round: {figure} after 48 answers " in " ".join(said.split())
     assert "The cleaned labels are in the column final_label of out/rows.csv" in said
 
 

@@ -36,7 +36,8 @@ def summary_lines(summary: dict[str, Any], remarks: list[str], options: AuditOpt
         by_reason[reason].append(name)
     left_out = [f"Left out ({reason}): {describe(names)}" for reason, names in by_reason.items()]
     paragraphs = [
-        [verdict["headline"], *verdict["findings"], *_progress(summary), *verdict["caveats"]],
+        [verdict["headline"], *verdict["findings"], *verdict["caveats"]],
+        [*_progress(summary)],
         [*labeller_lines(summary["labellers"])],
         [*_mix_ups(summary), *_slices(summary)],
         [*left_out, *remarks],
@@ -88,11 +89,13 @@ def _progress(summary: dict[str, Any]) -> Iterator[str]:
     history = summary["errors_left_history"]
     picks = np.unique(np.linspace(0, len(history) - 1, min(len(history), MOST_NAMED)).round())
     figures = [
-        f"{figure['value']:.1%} after {count(figure['verified_rows'], 'answer')}"
+        f"{figure['value']:.1%} ({figure['low']:.1%} to {figure['high']:.1%}) after "
+        f"{count(figure['verified_rows'], 'answer')}"
         for figure in (history[int(at)] for at in picks)
     ]
     if summary["is_measured"] and len(figures) > 1:
-        yield f"Wrong labels left, round by round: {', '.join(figures)}."
+        yield "Wrong labels left, round by round:"
+        yield from (f"  {figure}" for figure in figures)
     elif figures and not summary["is_measured"]:
         yield f"Wrong final labels when last measured: about {figures[-1]}."
 

@@ -10,8 +10,8 @@ WELL_DETERMINED = 0.15  # the widest interval of a noise rate that is still call
 FLAWS: dict[Flaw, str] = {
     "too few": "Too few of the verified rows were drawn at random to measure the noise.",
     "hand-picked": (
-        "The verified rows are not a random sample, so they cannot measure the noise; rows drawn "
-        "by a verification plan would."
+        "The verified rows are not a random sample, so they cannot measure the noise; rows that "
+        "unflip picks would."
     ),
     "corrections only": (
         "Nearly every answer changes its label, as if rows with a right label had been left blank. "
@@ -19,7 +19,7 @@ FLAWS: dict[Flaw, str] = {
     ),
     "approvals only": (
         "Every answer confirms its label, as if rows with a wrong label had been left blank. Such "
-        "answers measure the noise only once every row of a verification plan has one."
+        "answers measure the noise only once every row that unflip asked about has one."
     ),
 }
 
@@ -176,8 +176,8 @@ def _findings(facts: Facts) -> Iterator[str]:
             yield f"It is not clear whether correcting changed true accuracy: {points}."
     if facts.feature_dependent:
         yield (
-            "The verified rows show that mistakes depend on the features, not only on the class: "
-            "T is an average over rows."
+            "The verified rows show that mistakes depend on the features, not only on the class, "
+            "so the rate of each mix-up is an average."
         )
 
 
@@ -194,7 +194,7 @@ def _caveats(facts: Facts) -> Iterator[str]:
         if facts.n_added:
             yield (
                 f"No answer speaks for the {_rows(facts.n_added)} added since the sample was "
-                "drawn, which widens the intervals. The next verification plan covers them."
+                "drawn, which widens the intervals. The next round of checking covers them."
             )
         if facts.n_skipped:
             yield f"The intervals allow for {_rows(facts.n_skipped)} asked but left unanswered."
@@ -219,7 +219,7 @@ def _caveats(facts: Facts) -> Iterator[str]:
         yield FLAWS[facts.flaw]
     else:
         some = "about 100" if facts.n_rows >= 500 else "a few dozen"
-        yield f"Checking {some} rows drawn by a verification plan would measure the noise."
+        yield f"Checking {some} rows that unflip picks would measure the noise."
 
 
 def _interval(share: Estimate[float]) -> str:
