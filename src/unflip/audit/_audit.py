@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 from unflip._core.blocks import count_rows
 from unflip._core.estimate import Estimate
 from unflip._core.labels import Labels, read_labels
-from unflip._core.probabilities import is_dask
 from unflip._core.seeds import read_seed
 from unflip._core.types import BoolArray, Features, FloatArray, IntArray, LabelArray, Seed
 from unflip._core.votes import refuse_other_order
@@ -20,10 +19,10 @@ from unflip._noise.diagnostics import looks_in_sample
 from unflip._noise.fit import LEAST_NOISE, NoiseFit
 from unflip._noise.per_labeller.model import has_features
 from unflip._survey.design import SAMPLE_ROWS
-from unflip.audit import _final
 from unflip.audit._checks import gain_by_matrix, gain_by_survey, is_feature_dependent
+from unflip.audit._final import FinalLabels, take
 from unflip.audit._intervals import Intervals
-from unflip.audit._labellers import MERGED, LabellerRecords
+from unflip.audit._labellers import LabellerRecords
 from unflip.audit._measurement import Measurement
 from unflip.audit._planning import plan_verification
 from unflip.audit._summary import summarize
@@ -139,7 +138,7 @@ class LabelAudit:
         It is judged on the random sample's answers, each against the final label that its row
         would have got without it. The interval spans 0 to 1 unless the audit `is_measured`.
         """
-        codes, doubt = self._held_out_final
+        codes, doubt = self._final.held_out
         if not self.is_measured:
             return Estimate(float(doubt[~self.labels.is_verified].sum() / self.n_rows), 0.0, 1.0)
         return self._measurement.errors_left(codes, doubt)
@@ -152,7 +151,7 @@ class LabelAudit:
     @cached_property
     def suggested_label(self) -> LabelArray:
         """Each row's given label, or the likeliest other where an error is more likely than not."""
-        return _take(self.classes, self._summary.suggested)
+        return take(self.classes, self._summary.suggested)
 
     @cached_property
     def is_suspect(self) -> BoolArray:
@@ -178,7 +177,7 @@ class LabelAudit:
         labels that they replace, or the audit `assumes_class_conditional` noise. Short of that,
         a row with `Votes` gets the likeliest of the labels that it was given.
         """
-        return _take(self.classes, self._final_codes)
+        return take(self.classes, self._final.codes)
 
     @cached_property
     def final_label_source(self) -> LabelArray:
@@ -187,13 +186,7 @@ class LabelAudit:
         That is "given label", "answer", "suggestion, backed by answers" or "suggestion, on your
         assumption". With `Votes`, "merged votes" stands for any label that a labeller gave.
         """
-        changed = _final.BACKED if self._is_backed else _final.ASSUMED
-        codes = np.where(self._final_codes == self.labels.given, _final.GIVEN, changed)
-        sources = _take(_final.SOURCES, np.where(self.labels.is_verified, _final.ANSWER, codes))
-        if self._records is None:
-            return sources
-        is_merged = (self._final_codes == self._records.merged[0]) & ~self.labels.is_verified
-        return np.where(is_merged, MERGED, sources)
+        return self._final.sources()
 
     @cached_property
     def labellers(self) -> "pd.DataFrame | None":
@@ -233,7 +226,7 @@ class LabelAudit:
             n_suspects=self.n_suspects,
             n_verified=self.n_verified,
             n_corrected=self.n_corrected,
-            n_relabelled=int((self._final_codes != self.labels.best_known).sum()),
+            n_relabelled=int((self._final.codes != self.labels.best_known).sum()),
             n_added=self._measurement.sample.n_added if measured else 0,
             n_skipped=int((~self.labels.is_verified[self._skipped]).sum()),
             flaw=self._fit.design.flaw,
@@ -422,8 +415,7 @@ class LabelAudit:
         (10, (100,))
         """
         rng = read_seed(random_state)
-        final = self._held_out_final[1], self._relabels, self.errors_left
-        return plan_verification(self._fit, self._guesses, *final, self._skipped, n, rng)
+        return plan_verification(self._final, self.errors_left, self._skipped, n, rng)
 
     def to_frame(self) -> "pd.DataFrame":
         """Return each row's label and what was found of it, in order.
@@ -494,43 +486,20 @@ class LabelAudit:
         return "\n  ".join([head, verdict.headline, *verdict.findings, *verdict.caveats])
 
     @cached_property
-    def _guesses(self) -> _final.Guesses:
-        return _final.Guesses.of(self._fit)
+    def _final(self) -> FinalLabels:
+        return FinalLabels(self._fit, self.assumes_class_conditional, self._records)
 
     @cached_property
     def _measurement(self) -> Measurement:
-        return Measurement.of(self._fit, self._summary, self._guesses, self._skipped)
+        return Measurement.of(self._fit, self._summary, self._final.guesses, self._skipped)
 
     @cached_property
     def _bounds(self) -> Measurement | Intervals:
         return self._measurement if self.is_measured else Intervals(self._fit, self._summary)
 
     @cached_property
-    def _is_backed(self) -> bool:
-        is_fair = self._fit.design.flaw not in ("corrections only", "approvals only")
-        return self.n_verified > 0 and is_fair and self._guesses.are_backed
-
-    @property
-    def _relabels(self) -> bool:
-        return self.assumes_class_conditional or self._is_backed
-
-    @cached_property
     def _records(self) -> LabellerRecords | None:
         return LabellerRecords.of(self._fit)
-
-    @property
-    def _held_out_final(self) -> tuple[IntArray, FloatArray]:
-        """The final label that each row gets without an answer, and the doubt of it."""
-        if self._relabels:
-            return self._guesses.best, self._guesses.doubt
-        return self._records.merged if self._records else (self.labels.given, self._guesses.error)
-
-    @cached_property
-    def _final_codes(self) -> IntArray:
-        labels = self.labels
-        if not (self._relabels or self._records):
-            return labels.best_known  # which spares a large table one pass
-        return np.where(labels.is_verified, labels.verified, self._held_out_final[0])
 
     @property
     def _n_mended(self) -> int:
@@ -569,13 +538,6 @@ def check_length(X: Features, n_labels: int) -> Features:
 
 def _n_corrected(labels: Labels) -> int:
     return int(np.count_nonzero(labels.is_given & (labels.given != labels.best_known)))
-
-
-def _take(values: LabelArray, codes: Any) -> LabelArray:
-    taken: LabelArray = (
-        codes.map_blocks(values.take, meta=values[:0]) if is_dask(codes) else values.take(codes)
-    )
-    return taken
 
 
 def _unbounded(shares: FloatArray) -> Estimate[FloatArray]:

@@ -21,8 +21,6 @@ from unflip._survey.estimator import wilson_interval
 if TYPE_CHECKING:
     import pandas as pd
 
-MERGED = "merged votes"  # a source of final labels
-
 
 @dataclass(frozen=True)
 class LabellerRecords:

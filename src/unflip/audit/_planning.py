@@ -17,24 +17,18 @@ from unflip._noise.fit import NoiseFit
 from unflip._noise.residuals import Process
 from unflip._survey.design import SAMPLE_ROWS, reach
 from unflip._survey.ratios import Z
-from unflip.audit._final import Guesses
+from unflip.audit._final import FinalLabels
 from unflip.audit._settings import AUDIT
 from unflip.verification import Random, VerificationPlan, draw_plan
 
 
 def plan_verification(
-    fit: NoiseFit,
-    guesses: Guesses,
-    doubt: FloatArray,
-    relabels: bool,
-    errors_left: Estimate[float],
-    skipped: IntArray,
-    n: int,
-    rng: Random,
+    final: FinalLabels, errors_left: Estimate[float], skipped: IntArray, n: int, rng: Random
 ) -> VerificationPlan:
-    """Plan `n` rows. `doubt` is that of the final labels, which suggestions enter if `relabels`."""
+    """Plan `n` rows, none of them among the `skipped`."""
     if not isinstance(n, Integral) or n < 1:
         raise ValueError(f"n is the number of rows to check: a whole number above 0, not {n!r}.")
+    fit, guesses, doubt = final.fit, final.guesses, final.held_out[1]
     labels, is_asked = fit.scores.labels, fit.scores.labels.is_verified
     is_asked[skipped] = True
     chance = _earlier_chances(fit, is_asked)
@@ -46,7 +40,7 @@ def plan_verification(
     worth = doubt
     promised = np.flatnonzero(~is_asked & (chance == 1))  # chosen before, and not answered yet
     chosen = promised[np.argsort(-doubt[promised], kind="stable")][: n - n_random]
-    if fit.design.flaw is not None and not relabels:
+    if fit.design.flaw is not None and not final.relabels:
         # Suggestions have had no chance to prove themselves: test the surest, and expect the rest.
         n_trials = min(AUDIT.trial_rows, (n - n_random - len(chosen)) // 3)
         lead = guesses.error - guesses.doubt
