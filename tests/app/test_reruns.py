@@ -71,7 +71,8 @@ def test_the_terminal_the_report_and_the_summary_name_the_rule_and_the_rounds(
     assert worst["slice"] in report
     assert [figure["verified_rows"] for figure in history] == [100, 200]
     for figure in history:
-        assert f"{figure['value']:.1%} after {figure['verified_rows']} answers" in said
+        line = "{value:.1%} ({low:.1%} to {high:.1%}) after {verified_rows} answers"
+        assert line.format(**figure) in said
         assert f"After {figure['verified_rows']} answers" in report
 
 
