@@ -10,7 +10,8 @@ from scipy import sparse
 from unflip._core.types import FloatArray, IntArray
 
 DENSE_CLASSES = 20  # a sparse product costs about as much for each vote as so many dense values
-WALKERS = 2**15  # pairs of a row and a tree
+WALKERS = 2**17  # pairs of a row and a tree; with fewer, threads wait for the interpreter lock
+FEATURE_BITS = 32
 FIRST_STEPS, LATER_STEPS = 8, 4  # before those that have arrived are dropped, which costs a step
 
 
@@ -52,22 +53,27 @@ class Forest:
 
     def _walk(self, X: FloatArray, roots: IntArray) -> IntArray:
         """Return (n_trees, n_rows) leaves."""
-        feature, threshold, children = self._by_side
-        leaves: IntArray = (2 * roots.astype(np.intp)).repeat(len(X))
-        moving, nodes = np.arange(len(leaves)), leaves
+        children, threshold = self._by_side
+        states = self._states(roots).repeat(len(X))
+        leaves, moving = np.empty_like(states), np.arange(len(states))
         starts, values = np.tile(np.arange(len(X)) * X.shape[1], len(roots)), X.ravel()
         n_steps = FIRST_STEPS
         while len(moving):
             for _ in range(n_steps):
-                cells = feature.take(nodes, mode="clip")
-                cells += starts
-                nodes += values.take(cells, mode="clip") > threshold.take(nodes, mode="clip")
-                nodes = children.take(nodes, mode="clip")
-            leaves[moving] = nodes
-            onward = np.flatnonzero(children.take(nodes) != nodes)
-            moving, nodes, starts = moving.take(onward), nodes.take(onward), starts.take(onward)
+                sides = states >> FEATURE_BITS
+                states &= 2**FEATURE_BITS - 1
+                states += starts
+                sides += values.take(states, mode="clip") > threshold.take(sides, mode="clip")
+                states = children.take(sides, mode="clip")
+            leaves[moving] = sides = states >> FEATURE_BITS
+            onward = np.flatnonzero(children.take(sides) != states)
+            moving, states, starts = moving.take(onward), states.take(onward), starts.take(onward)
             n_steps = LATER_STEPS
         return (leaves >> 1).reshape(len(roots), len(X))
+
+    def _states(self, nodes: IntArray) -> IntArray:
+        """Pack each node's number, doubled, with its feature, which saves a look-up a step."""
+        return (2 * nodes.astype(np.int64)) << FEATURE_BITS | self.feature[nodes]
 
     def _sum_shares(self, weights: FloatArray, leaves: IntArray, starts: IntArray) -> FloatArray:
         visits = sparse.csr_array((weights, leaves, starts), (len(starts) - 1, len(self.feature)))
@@ -75,10 +81,9 @@ class Forest:
         return np.asarray(sums.toarray() if sparse.issparse(sums) else sums)
 
     @cached_property
-    def _by_side(self) -> tuple[IntArray, FloatArray, IntArray]:
+    def _by_side(self) -> tuple[IntArray, FloatArray]:
         """The nodes numbered in twos, so that adding a comparison leads to a child."""
-        feature, children = self.feature.astype(np.intp), self.children.astype(np.intp)
-        return feature.repeat(2), self.threshold.repeat(2), 2 * children
+        return self._states(self.children), self.threshold.repeat(2)
 
     @cached_property
     def _shares(self) -> Any:
