@@ -24,6 +24,8 @@ def running(folder, *options):
             yield process, re.search(r"http://127\.0\.0\.1:\S+", process.stdout.readline())[0]
         finally:
             process.kill()
+            if not process.stdout.closed:  # its learner shares the pipe, and may still be writing
+                process.stdout.read()
 
 
 @contextmanager
