@@ -47,7 +47,7 @@ class Settings:
     sparse_c: float = 10.0  # tuned: likewise, for a wide sparse X
     linear_folds: int = 5
     answers_c: float = 30.0  # tuned: posteriors need less of a penalty than labels do
-    answers_folds: int = 3  # a budget: each round of answers waits for them
+    answers_folds: int = 2  # each round of answers waits for them, and more gained nothing
     linear_cells: int = 2**19  # a budget: the coefficients on a wide sparse X…
     linear_columns: int = 5000  # …which may have this many columns in any case
 
