@@ -21,9 +21,9 @@ class VerificationPlan:
     Attributes
     ----------
     rows : ndarray of shape (n,)
-        Positions of the rows to check; none is verified yet. Chosen rows and random ones are
-        mixed, so you may stop part of the way down. The intervals must then allow for the chosen
-        rows that have no answer, so several short plans measure better than half of a long one.
+        Positions of the rows to check; none is verified yet. The random rows that a first
+        measurement needs come first, and the others are mixed with the chosen ones. So you may
+        stop part of the way down, though the chosen rows that are left widen the intervals.
     inclusion_probability : ndarray of shape (n_rows,)
         One over the number of rows that each row stands for once it is verified: 1 for a chosen
         row. Pass it whole, with the answers, to the next fit or audit: it also updates the rows
@@ -52,13 +52,14 @@ def draw_plan(
     chance: FloatArray,
     key: FloatArray,
     rng: Random,
+    n_first: int = 0,
 ) -> VerificationPlan:
     """Mix the `chosen` rows with `n_random` others, drawn evenly along the order of `key`.
 
     `chance` is that of the earlier rounds. It is 1 where a row stands for itself alone, as the
     chosen ones do, and 0 where it came after them. The earlier
     sample and the new draws share the rest of the rows by their numbers, so a round that was cut
-    short counts for what it holds.
+    short counts for what it holds. The plan starts with `n_first` of the draws.
     """
     is_pooled = (chance > 0) & (chance < 1)
     earlier = np.flatnonzero(is_asked & is_pooled)
@@ -81,7 +82,8 @@ def draw_plan(
     inclusion[earlier] = 1 / (1 + stands_for * (each * len(earlier) / (stands_for.sum() or 1)))
 
     rows = np.empty(len(chosen) + len(added) + len(drawn), np.intp)
-    is_chosen = rng.permutation(len(rows)) < len(chosen)
+    is_chosen, n_first = np.zeros(len(rows), bool), min(n_first, len(rows) - len(chosen))
+    is_chosen[n_first:] = rng.permutation(len(rows) - n_first) < len(chosen)
     rows[is_chosen], rows[~is_chosen] = chosen, np.concatenate([added, drawn])
     return VerificationPlan(rows, inclusion)
 

@@ -78,3 +78,13 @@ def test_a_plan_for_all_open_rows_takes_them_all_and_a_bad_size_is_refused(gauss
     assert sorted(audit.plan_verification(500).rows) == list(range(10, 60))
     with pytest.raises(ValueError, match="whole number above 0"):
         audit.plan_verification(0.1)
+
+
+def test_the_top_of_a_long_first_plan_measures_the_noise(gaussians):
+    data = gaussians([[0.9, 0.1], [0.1, 0.9]], gap=3)
+    audit = audit_labels(data.y, data.y_prob)
+    plan = audit.plan_verification(200, random_state=0)
+    assert np.mean(plan.inclusion_probability[plan.rows] == 1) > 0.5
+    audit = audit.with_answers(data.verified(plan.rows[:20]), plan.inclusion_probability)
+    assert audit.is_measured
+    assert audit.noise_rate.low < data.wrong.mean() < audit.noise_rate.high

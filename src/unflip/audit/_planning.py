@@ -54,7 +54,8 @@ def plan_verification(
     with one_blas_thread():
         best = _choose(fit, worth, n_best, is_asked, chance)
     chosen = np.append(chosen, _take(best, is_asked, chance))
-    plan = draw_plan(chosen, n - len(chosen), is_asked, chance, labels.given + worth / 2, rng)
+    key = labels.given + worth / 2
+    plan = draw_plan(chosen, n - len(chosen), is_asked, chance, key, rng, _n_lacking(fit))
     return replace(plan, expected_fixes=float(doubt[plan.rows].sum()))
 
 
@@ -82,8 +83,13 @@ def _n_random(
     wanted = np.clip(wanted, AUDIT.least_random_share * n, AUDIT.most_random_share * n)
     n_added = int(np.sum(open_chance == 0))
     catching_up = np.ceil(n_drawn * n_added / max(len(open_chance) - n_added, 1))
-    needed = max(SAMPLE_ROWS + AUDIT.spare_draws - n_drawn, catching_up)
+    needed = max(_n_lacking(fit), catching_up)
     return int(min(max(wanted + rng.random(), needed), n))
+
+
+def _n_lacking(fit: NoiseFit) -> int:
+    """Return how many more random rows a first measurement takes, with a few to spare."""
+    return max(SAMPLE_ROWS + AUDIT.spare_draws - fit.design.n_drawn, 0)
 
 
 def _take(rows: IntArray, is_asked: BoolArray, chance: FloatArray) -> IntArray:

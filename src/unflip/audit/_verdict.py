@@ -218,8 +218,7 @@ def _caveats(facts: Facts) -> Iterator[str]:
     if facts.n_verified:
         yield FLAWS[facts.flaw]
     else:
-        some = "about 100" if facts.n_rows >= 500 else "a few dozen"
-        yield f"Checking {some} rows that unflip picks would measure the noise."
+        yield "Checking a few dozen rows that unflip picks would measure the noise."
 
 
 def _interval(share: Estimate[float]) -> str:

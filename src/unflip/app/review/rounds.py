@@ -26,8 +26,7 @@ WORKBOOK_SHARE, PAGE_SHARE = 0.05, 0.01
 def workbook_size(audit: LabelAudit) -> int:
     """Return how many new rows a workbook asks about.
 
-    The first round is short. A long one would spread its random rows too thinly to measure
-    anything for a reviewer who stops early, and would be planned with no answer to go by.
+    The first round is short, since it is planned with no answer to go by.
     """
     wanted = min(ROWS_A_CLASS * len(audit.classes), WORKBOOK_SHARE * audit.n_rows)
     size = int(np.clip(wanted, LEAST_ROWS, MOST_ROWS)) if audit.is_measured else LEAST_ROWS
