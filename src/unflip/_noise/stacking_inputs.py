@@ -41,7 +41,8 @@ class Inputs:
         if similarity.kernels:
             n_guesses = max(VERIFIED.pool_rows - len(anchors), 0)
             pool = np.union1d(anchors, rng.permutation(others)[:n_guesses])
-            means = sample[pool].candidates.expand(_mix(sample[pool], mixture)).astype(np.float32)
+            pooled = sample[pool]
+            means = pooled.candidates.expand(_mix(pooled, mixture)).astype(np.float32)
             propagated = propagate(similarity, labels, residuals, rows[pool], means)
         counts = np.bincount(labels.given[labels.is_given], minlength=labels.n_classes)
         log_shares = np.log((counts + 1) / (counts.mean() + 1), dtype=np.float32)
@@ -52,38 +53,30 @@ class Inputs:
         candidates, given = before.candidates, before.labels.given
 
         def log(scores: FloatArray, smoothing: float) -> FloatArray:
-            return np.log(
-                np.maximum(scores, 0) + np.float32(smoothing / max(candidates.n_classes, 5))
-            )
+            floor = np.float32(smoothing / max(candidates.n_classes, 5))
+            return np.log(np.maximum(scores, 0) + floor)
 
         def listed(top: FloatArray) -> FloatArray:
-            return np.pad(
-                top, [(0, len(before.proba) - len(top)), (0, 0)]
-            )  # 0 in a shortlist's tail
+            """Add a 0 for a shortlist's tail."""
+            return np.pad(top, [(0, len(before.proba) - len(top)), (0, 0)])
 
         residual = listed(self.residuals.at(rows, given, candidates.top))
         linear = [candidates.marks(given), residual]
         if self.propagated is not None:
             linear.append(listed(self.propagated[rows, candidates.top]))
+        estimate = candidates.scores(_mix(before, self.mixture)) + residual
         logs = [
             log(candidates.scores(before.from_labels), VERIFIED.smoothing),
             log(candidates.scores(before.proba), VERIFIED.smoothing),
-            log(
-                candidates.scores(_mix(before, self.mixture)) + residual, VERIFIED.process_smoothing
-            ),
+            log(estimate, VERIFIED.process_smoothing),
         ]
         # Rules give their default label, the commonest, to the rows that they know nothing of.
         shares = (
             linear[0] * self.log_shares[given],
             np.broadcast_to(candidates.by_candidate(self.log_shares), residual.shape),
         )
-        return stack_features(
-            [
-                *logs,
-                *(part / 2 for part in shares),
-                *(VERIFIED.linear_scale * part for part in linear),
-            ]
-        )
+        scaled = (VERIFIED.linear_scale * part for part in linear)
+        return stack_features([*logs, *(part / 2 for part in shares), *scaled])
 
 
 def _opinions(rows: Posterior) -> FloatArray:

@@ -22,13 +22,12 @@ from unflip._learners.builtin.scaling import fit_view
 from unflip._learners.builtin.settings import SETTINGS
 from unflip._learners.builtin.similarity import similarity_of_rows
 from unflip._learners.builtin.view import BuiltinView
-from unflip._learners.fold_solver import FoldSolver, assemble
+from unflip._learners.fold_solver import HELD_OUT_TOL, FoldSolver, assemble
 from unflip._learners.folds import make_folds
 from unflip._learners.task import Task
 from unflip._linear.losses import Loss, cross_entropy, forward_loss
 from unflip._linear.solver import LinearModel, SoftmaxSolver
 
-TOLERANCE = 1e-5
 ANSWERS_TOLERANCE = 1e-3  # cross-entropy has none of the forward loss's long, flat valleys
 
 _Part: TypeAlias = tuple[Forest | KernelModel | LinearModel, FloatArray]  # with its held-out scores
@@ -80,7 +79,8 @@ class BuiltinLearner:
         """Fit logistic regression by the forward loss."""
         loss = forward_loss(likelihood[self._rows], self._weights)
         C = SETTINGS.dense_c if self._X.sparse is None else SETTINGS.sparse_c
-        return {"linear": self._join(self._fit_linear(loss, C, SETTINGS.linear_folds, TOLERANCE))}
+        linear = self._fit_linear(loss, C, SETTINGS.linear_folds, HELD_OUT_TOL)
+        return {"linear": self._join(linear)}
 
     def fit_posterior(self, posterior: FloatArray) -> Fit:
         """Average the first kernel, a full forest, and a kernel on the features that it uses."""
